@@ -8,7 +8,7 @@ from subjects import HELP, Subject
 
 from bnn2pga.flow.nextpnr import NETLIST, nextpnr
 from bnn2pga.flow.synth import synthesize
-from bnn2pga.flow.targets import DEVICES
+from bnn2pga.targets import DEVICES
 from bnn2pga.tools.run import workspace
 
 

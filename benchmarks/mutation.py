@@ -15,10 +15,10 @@ from itertools import cycle, islice
 from unittest import mock
 
 import bnn2pga
+from bnn2pga.checks import check, verify_design
+from bnn2pga.checks.proof import prove_design, source
 from bnn2pga.tools.design import Design
 from bnn2pga.tools.run import run, workspace
-from bnn2pga.verify import check, verify_design
-from bnn2pga.verify.proof import prove_design, source
 
 Change = tuple[int, int, str]  # from where to where, and the new text
 

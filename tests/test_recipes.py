@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import bnn2pga
-from tests.verify.designs import ARCHITECTURES, classifier, needs_icarus, with_threshold_moved
+from tests.checks.designs import ARCHITECTURES, classifier, needs_icarus, with_threshold_moved
 
 ROOT = Path(__file__).parents[1]
 

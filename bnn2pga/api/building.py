@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from bnn2pga import progress
+from bnn2pga.checks import verify_netlist
 from bnn2pga.errors import ClockError, FitError, InputError
 from bnn2pga.flow.bitstream import board_clock, build_bitstream
 from bnn2pga.flow.board_top import bridge_cost, check_board
@@ -14,10 +15,9 @@ from bnn2pga.flow.compile import circuits
 from bnn2pga.flow.options import Hardware
 from bnn2pga.flow.pins import check_pins
 from bnn2pga.flow.prices import Cost
-from bnn2pga.flow.targets import DEVICES, devices_of
 from bnn2pga.network import Beats, Network
 from bnn2pga.readers import ReaderCheck, Reading, ReadModel
-from bnn2pga.verify import verify_netlist
+from bnn2pga.targets import DEVICES, devices_of
 
 from .checking import Verified, verify_in
 from .compiling import Compiled, output_path, written

@@ -6,10 +6,10 @@ from typing import Any, Unpack
 
 from numpy.typing import NDArray
 
+from bnn2pga.checks import SIMULATORS, Verification, check_simulator, verify_design
 from bnn2pga.flow.options import check_choice
 from bnn2pga.network import decode
 from bnn2pga.readers import ReadModel
-from bnn2pga.verify import SIMULATORS, Verification, check_simulator, verify_design
 
 from .data import Data, Feed
 from .options import DataOptions

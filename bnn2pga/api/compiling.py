@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Unpack
 
 from bnn2pga import progress
+from bnn2pga.checks import testbench_files
 from bnn2pga.errors import InputError
 from bnn2pga.flow.compile import Circuit, circuits
 from bnn2pga.flow.options import Hardware
@@ -19,7 +20,6 @@ from bnn2pga.network.store import save_network
 from bnn2pga.readers import Reading, ReadModel
 from bnn2pga.tools.design import MANIFEST, NETWORK, Design
 from bnn2pga.tools.folder import Folder
-from bnn2pga.verify import testbench_files
 
 from .options import CompileOptions, Model, grouped
 from .output import Output, report

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from bnn2pga.errors import InputError
 from bnn2pga.network import Ints, Network, decode
 from bnn2pga.readers import ReadModel
-from bnn2pga.readers.arrays import split
-from bnn2pga.readers.rows import Rows, Source, read_rows
+from bnn2pga.readers.tables.arrays import split
+from bnn2pga.readers.tables.rows import Rows, Source, read_rows
 from bnn2pga.tools.files import write_file
 
 from .scores import Scores, score

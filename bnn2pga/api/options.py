@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from bnn2pga.network import Network
-from bnn2pga.readers.rows import Source
+from bnn2pga.readers.tables.rows import Source
 
 Model = str | Path | Network
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from bnn2pga.checks.ports import Ports
 from bnn2pga.report import page
 from bnn2pga.tools.design import MANIFEST, NETWORK, Design
 from bnn2pga.tools.folder import Folder, Results
 from bnn2pga.tools.run import Files
-from bnn2pga.verify.ports import Ports
 
 REPORT = "report.html"
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from bnn2pga.verify.proof import Proof, prove_design
+from bnn2pga.checks.proof import Proof, prove_design
 
 from .output import Output, opened
 from .result import Result

@@ -7,7 +7,7 @@ from bnn2pga.errors import InputError
 from bnn2pga.network import Ints, Network
 from bnn2pga.network.facts import Facts, NodeFacts, describe
 from bnn2pga.readers import MissingRange, Reading, ReadModel, read_model
-from bnn2pga.readers.rows import Source, input_sample
+from bnn2pga.readers.tables.rows import Source, input_sample
 
 from .options import Model, ReadingOptions
 from .result import Result, columns, counted, plain

@@ -7,7 +7,7 @@ from bnn2pga.errors import FitError, InputError
 from bnn2pga.flow.origins import Origins
 from bnn2pga.flow.route import Hop, route
 from bnn2pga.flow.synth import Synthesis, synthesize
-from bnn2pga.flow.targets import DEVICES, Device, devices_of, family_of
+from bnn2pga.targets import DEVICES, Device, devices_of, family_of
 from bnn2pga.tools.design import Design
 from bnn2pga.tools.manifest import Manifest
 

@@ -12,9 +12,9 @@ from bnn2pga.errors import InputError
 from bnn2pga.network import Network
 from bnn2pga.network.dataset import Dataset, Target
 from bnn2pga.network.store import save_network
-from bnn2pga.readers.dataset import is_pla, read_dataset
-from bnn2pga.readers.sheets import split_source
-from bnn2pga.readers.table import listed
+from bnn2pga.readers.tables.dataset import is_pla, read_dataset
+from bnn2pga.readers.tables.sheets import split_source
+from bnn2pga.readers.tables.table import listed
 from bnn2pga.readers.toml import toml_text
 from bnn2pga.tools.files import write_file
 

@@ -14,8 +14,7 @@ from amaranth_boards.ulx3s import ULX3S_12F_Platform
 from bnn2pga import limits
 from bnn2pga.errors import InputError
 from bnn2pga.network import link
-
-from .targets import DEVICES, Device, family_of
+from bnn2pga.targets import DEVICES, Device, family_of
 
 _ULX3S_DEVICES = ("ecp5-12f", "ecp5-25f", "ecp5-45f", "ecp5-85f")
 _FLASH = {"ice40": "iceprog", "ecp5": "openFPGALoader"}

@@ -16,13 +16,13 @@ from bnn2pga.gateware.top import AxiTop
 from bnn2pga.gateware.tree import CombTree, Tree
 from bnn2pga.gateware.verilog import to_verilog
 from bnn2pga.network import Network
+from bnn2pga.targets import DEVICES
 from bnn2pga.tools.design import CERTIFICATE, MANIFEST, Design
 from bnn2pga.tools.manifest import Manifest
 
 from .fit import candidates
 from .options import Hardware
 from .prices import Cost
-from .targets import DEVICES
 
 
 @dataclass(frozen=True)

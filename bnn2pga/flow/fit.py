@@ -21,11 +21,11 @@ from bnn2pga.gateware.folded.stages import Sweep
 from bnn2pga.gateware.narrow import fitted_beats, with_stream_width
 from bnn2pga.gateware.tree import Tree
 from bnn2pga.network import Beats, Network
+from bnn2pga.targets import DEVICES, Device, family_of
 
 from .cost import plan_cost, stage_cost
 from .options import Hardware
 from .prices import Cost, Prices
-from .targets import DEVICES, Device, family_of
 
 # How much of a device to aim for. The tools' time grows steeply with share and size, so large
 # devices get the smaller share.

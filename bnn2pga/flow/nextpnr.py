@@ -9,10 +9,10 @@ from typing import Any
 
 from bnn2pga import progress
 from bnn2pga.errors import FitError, ToolError
+from bnn2pga.targets import Device
 from bnn2pga.tools.manifest import Manifest
 from bnn2pga.tools.run import complaint, run, workspace
 
-from .targets import Device
 from .twins import separate_twin_pins
 
 NETLIST = "netlist.json"

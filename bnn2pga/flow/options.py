@@ -7,9 +7,8 @@ from numbers import Integral
 
 from bnn2pga.errors import InputError
 from bnn2pga.network.names import KEYWORDS
+from bnn2pga.targets import family_of
 from bnn2pga.tools.manifest import MODULE_NAME
-
-from .targets import family_of
 
 ARCHITECTURES = ("tree", "array", "folded")
 INTERFACES = ("stream", "comb")

@@ -11,12 +11,12 @@ from typing import Any
 
 import msgspec
 
+from bnn2pga.targets import Device
 from bnn2pga.tools.manifest import Manifest
 from bnn2pga.tools.run import workspace
 
 from .nextpnr import NETLIST, nextpnr, placer_arguments
 from .origins import Origins
-from .targets import Device
 
 _UNPINNED = {"ice40": "--pcf-allow-unconstrained", "ecp5": "--lpf-allow-unconstrained"}
 # The primitive, its clock and data pins, and its parameters.

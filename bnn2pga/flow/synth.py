@@ -8,10 +8,10 @@ from typing import Any
 import msgspec
 
 from bnn2pga import progress
+from bnn2pga.targets import family_of
 from bnn2pga.tools.run import Files, run, workspace
 
 from .nextpnr import NETLIST, packed_cells
-from .targets import family_of
 
 
 @dataclass(frozen=True)

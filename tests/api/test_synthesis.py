@@ -13,7 +13,7 @@ import bnn2pga
 from bnn2pga.api import synthesis
 from bnn2pga.errors import FitError, InputError
 from bnn2pga.flow.synth import synthesize
-from bnn2pga.flow.targets import DEVICES
+from bnn2pga.targets import DEVICES
 from tests.networks import xor
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import bnn2pga
+from bnn2pga.checks import Simulator
 from bnn2pga.errors import FitError, InputError
 from bnn2pga.flow import bitstream
 from bnn2pga.flow.bitstream import Bitstream, board_clock, build_bitstream
@@ -13,9 +14,8 @@ from bnn2pga.flow.boards import Pin, load_board
 from bnn2pga.flow.pins import check_pins, constraints
 from bnn2pga.network import Edge, Network
 from bnn2pga.tools.netlist import read_netlist
-from bnn2pga.verify import Simulator
 from tests import networks
-from tests.verify.designs import write_design
+from tests.checks.designs import write_design
 
 ICESTICK = """\
 device = "ice40-hx1k"

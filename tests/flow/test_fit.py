@@ -7,7 +7,7 @@ from bnn2pga.errors import FitError
 from bnn2pga.flow import fit, route
 from bnn2pga.flow.options import Hardware
 from bnn2pga.flow.prices import Cost
-from bnn2pga.flow.targets import DEVICES
+from bnn2pga.targets import DEVICES
 from tests import networks
 from tests.gateware.folded import samples
 

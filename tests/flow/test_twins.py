@@ -1,11 +1,11 @@
 import numpy as np
 
+from bnn2pga.checks import verify_netlist
 from bnn2pga.flow.synth import synthesize
 from bnn2pga.flow.twins import separate_twin_pins
 from bnn2pga.tools.files import json_text
-from bnn2pga.verify import verify_netlist
+from tests.checks.designs import write_design
 from tests.networks import one_layer
-from tests.verify.designs import write_design
 
 
 def twin_pins(module):

@@ -6,13 +6,13 @@ import pytest
 import bnn2pga
 from bnn2pga.cells import fabric, lower
 from bnn2pga.cells.schedule import register_count, schedule
+from bnn2pga.checks import verify_design
 from bnn2pga.gateware.repeated import to_rtlil
 from bnn2pga.gateware.top import AxiTop
 from bnn2pga.gateware.tree import CombTree, Tree
 from bnn2pga.gateware.verilog import to_verilog
-from bnn2pga.verify import verify_design
+from tests.checks.designs import write_design
 from tests.networks import one_layer, random_convolutional, random_dense, xor
-from tests.verify.designs import write_design
 
 TARGETS = ["generic", "ice40", "ecp5", "xc7"]
 TIMINGS = [{"interface": "comb"}, {}, {"clock": 400}]

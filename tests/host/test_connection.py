@@ -14,13 +14,13 @@ from bnn2pga.flow.boards import load_board
 from bnn2pga.host import BoardError, Connection
 from bnn2pga.network import Edge, Network, decode, input_values, link
 from tests import networks
+from tests.checks.designs import write_design
 from tests.host.simulated_board import (
     compile_board,
     needs_icarus,
     running,
     serial_port,
 )
-from tests.verify.designs import write_design
 
 PATIENT = 30  # seconds, for a simulator on a busy machine; nothing waits that long
 

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 import bnn2pga
+from bnn2pga.checks import Simulator, verify_design
+from bnn2pga.checks.judge import Batch, Judge
+from bnn2pga.checks.stimulus import all_rows
+from bnn2pga.checks.stream import Stream
 from bnn2pga.tools.netlist import read_netlist
-from bnn2pga.verify import Simulator, verify_design
-from bnn2pga.verify.judge import Batch, Judge
-from bnn2pga.verify.stimulus import all_rows
-from bnn2pga.verify.stream import Stream
 from tests import networks
-from tests.verify.designs import classifier, with_threshold_moved, write_design
+from tests.checks.designs import classifier, with_threshold_moved, write_design
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ import subprocess
 import numpy as np
 import pytest
 
+from bnn2pga.checks import Simulator
 from bnn2pga.tools.netlist import NetlistError, read_netlist
-from bnn2pga.verify import Simulator
-from tests.verify.designs import needs_icarus
+from tests.checks.designs import needs_icarus
 
 BINARY = "+ - * & | ^ ~^ && || == != < <= > >= << >> <<< >>>"
 OPERANDS = [("a", "b"), ("b", "a"), ("$signed(a)", "$signed(b)"), ("$signed(b)", "a")]

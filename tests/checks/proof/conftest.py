@@ -7,7 +7,7 @@ from functools import cache
 
 import pytest
 
-from tests.verify.designs import classifier, write_design
+from tests.checks.designs import classifier, write_design
 
 
 @pytest.fixture(scope="session")

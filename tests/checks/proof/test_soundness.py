@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from bnn2pga.checks import Simulator
+from bnn2pga.checks.proof import prove_design, source, tree
+from bnn2pga.checks.stimulus import all_rows
 from bnn2pga.network import Edge, Network, Pool, Window
 from bnn2pga.tools.netlist import Kind
-from bnn2pga.verify import Simulator
-from bnn2pga.verify.proof import prove_design, source, tree
-from bnn2pga.verify.stimulus import all_rows
 from tests import networks
-from tests.verify.designs import write_design
+from tests.checks.designs import write_design
 
 
 def with_every_kind_of_node(seed):

@@ -5,7 +5,7 @@ import pytest
 
 import bnn2pga
 from bnn2pga.tools.design import Design
-from tests.verify.designs import ARCHITECTURES, classifier
+from tests.checks.designs import ARCHITECTURES, classifier
 
 
 @pytest.fixture(scope="session")

@@ -10,8 +10,8 @@ import pytest
 import bnn2pga
 from bnn2pga import InputError
 from tests.damage import damaged_bytes
-from tests.readers.test_rows import DECISION, X, Y
-from tests.readers.test_tables import workbook
+from tests.readers.tables.test_rows import DECISION, X, Y
+from tests.readers.tables.test_tables import workbook
 
 CASES = 120
 TABLE = "Outings\ncompany;sunshine;go\n0;0,0;FALSE\n0;1,0;TRUE\n1;0,0;FALSE\n1;1,0;TRUE\n"

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 import bnn2pga
+from bnn2pga.checks import Simulator
+from bnn2pga.checks.engines.engine import UNKNOWN
+from bnn2pga.checks.engines.external import external_engine, net_widths
+from bnn2pga.checks.probes import visible_probes
 from bnn2pga.tools.netlist import read_netlist
-from bnn2pga.verify import Simulator
-from bnn2pga.verify.engines.engine import UNKNOWN
-from bnn2pga.verify.engines.external import external_engine, net_widths
-from bnn2pga.verify.probes import visible_probes
 from tests import networks
-from tests.verify.designs import (
+from tests.checks.designs import (
     ARCHITECTURES,
     classifier,
     needs_icarus,

@@ -5,12 +5,12 @@ from importlib import resources
 
 import pytest
 
+from bnn2pga.checks.proof.algebra import algebra_of, constant
+from bnn2pga.checks.proof.certificate import Plan, Sum
+from bnn2pga.checks.proof.claims import Activation, Best, Total
+from bnn2pga.checks.proof.sums import Sums
+from bnn2pga.checks.result import Failure
 from bnn2pga.tools.run import run, workspace
-from bnn2pga.verify.proof.algebra import algebra_of, constant
-from bnn2pga.verify.proof.certificate import Plan, Sum
-from bnn2pga.verify.proof.claims import Activation, Best, Total
-from bnn2pga.verify.proof.sums import Sums
-from bnn2pga.verify.result import Failure
 
 
 def answer(claim, *operands):
@@ -73,7 +73,7 @@ def test_false_arithmetic_is_refused(adders, sums, reason):
 
 
 def test_the_queue_monitor_s_lemma_holds_whatever_the_design_does():
-    folder = resources.files("bnn2pga.verify.proof") / "monitors"
+    folder = resources.files("bnn2pga.checks.proof") / "monitors"
     files = {name: (folder / name).read_text() for name in ("queue.v", "started.v")}
     script = (
         "read_verilog -formal queue.v started.v; hierarchy -top queue -chparam STAGES 3 "

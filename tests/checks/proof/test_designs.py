@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from bnn2pga.checks.proof import prove_design
 from bnn2pga.network import Edge, Layer, Network
-from bnn2pga.verify.proof import prove_design
 from tests import networks
+from tests.checks.designs import classifier, write_design
 from tests.cli.user import XOR, bnn2pga
-from tests.verify.designs import classifier, write_design
 
 TARGETS = ("generic", "ice40", "ecp5", "xc7")
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from bnn2pga.checks.stimulus import EXHAUSTIVE_ROWS, input_count, own_rows
 from bnn2pga.network import Edge, Layer, Network
-from bnn2pga.verify.stimulus import EXHAUSTIVE_ROWS, input_count, own_rows
 from tests import networks
-from tests.verify.designs import classifier
+from tests.checks.designs import classifier
 
 
 def test_up_to_65536_inputs_are_all_tried():

@@ -10,7 +10,7 @@ import pytest
 
 from bnn2pga import InputError, limits
 from bnn2pga.network.dataset import ANY, UNSAID
-from bnn2pga.readers.dataset import read_dataset
+from bnn2pga.readers.tables.dataset import read_dataset
 
 HEAD, BODY = "a,b,y\n", "0,0,0\n0,1,1\n1,0,0\n1,1,0\n"
 CLEAN = HEAD + BODY

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 from vcd.reader import TokenKind, tokenize
 
-from bnn2pga.verify import verify_design
+from bnn2pga.checks import verify_design
+from tests.checks.designs import with_threshold_moved
 from tests.cli.user import XOR, bnn2pga
-from tests.verify.designs import with_threshold_moved
 
 
 def waves(text):

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import bnn2pga
+from bnn2pga.checks import Simulator, verify_netlist
 from bnn2pga.flow.synth import synthesize
 from bnn2pga.tools.netlist import read_synthesized
-from bnn2pga.verify import Simulator, verify_netlist
-from tests.verify.designs import classifier, with_threshold_moved
+from tests.checks.designs import classifier, with_threshold_moved
 
 # 24 bits leave half of a second block RAM unused.
 ROM = """

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bnn2pga.verify.proof import prove_design
+from bnn2pga.checks.proof import prove_design
 
 COMB = {"interface": "comb"}
 

@@ -2,12 +2,12 @@
 
 import pytest
 
+from bnn2pga.checks import verify_design
 from bnn2pga.network import Beats
 from bnn2pga.tools.design import Design
 from bnn2pga.tools.manifest import Manifest
-from bnn2pga.verify import verify_design
 from tests import networks
-from tests.verify.designs import needs_icarus
+from tests.checks.designs import needs_icarus
 
 CORE = """
 module top(input clk, input rst,

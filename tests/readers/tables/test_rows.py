@@ -9,12 +9,12 @@ import pytest
 
 import bnn2pga
 from bnn2pga import InputError
-from bnn2pga.readers import arrays, table
-from bnn2pga.readers.rows import read_rows
-from tests.readers.test_tables import workbook
+from bnn2pga.readers.tables import arrays, table
+from bnn2pga.readers.tables.rows import read_rows
+from tests.readers.tables.test_tables import workbook
 
 # Inputs `company` and `sunshine`; the output `go` follows the second.
-DECISION = bnn2pga.read(Path(__file__).parents[2] / "examples" / "decision.toml")
+DECISION = bnn2pga.read(Path(__file__).parents[3] / "examples" / "decision.toml")
 X, Y = np.array([[0, 1], [1, 0], [1, 1], [1, 0], [0, 0]]), np.array([1, 0, 1, 0, 0])
 
 

@@ -6,10 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bnn2pga.verify import check, verify_design
+from bnn2pga.checks import check, verify_design
 from tests import networks
-from tests.cli.user import XOR, bnn2pga
-from tests.verify.designs import (
+from tests.checks.designs import (
     ARCHITECTURES,
     classifier,
     needs_icarus,
@@ -17,6 +16,7 @@ from tests.verify.designs import (
     with_threshold_moved,
     write_design,
 )
+from tests.cli.user import XOR, bnn2pga
 
 ICARUS = pytest.param("icarus", marks=needs_icarus)
 VERILATOR = pytest.param("verilator", marks=[needs_verilator, pytest.mark.slow])

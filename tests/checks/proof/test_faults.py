@@ -8,12 +8,12 @@ from functools import cache
 import numpy as np
 import pytest
 
+from bnn2pga.checks import verify_design
+from bnn2pga.checks.proof import prove_design, source, tree
 from bnn2pga.errors import InputError
 from bnn2pga.network import Edge, Layer, Network
-from bnn2pga.verify import verify_design
-from bnn2pga.verify.proof import prove_design, source, tree
 from tests import networks
-from tests.verify.designs import with_threshold_moved, write_design
+from tests.checks.designs import with_threshold_moved, write_design
 
 COMB = {"interface": "comb"}
 

@@ -1,0 +1,1 @@
+"""Tables and arrays in: rows to train on, rows to run, and their labels."""
