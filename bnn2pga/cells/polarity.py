@@ -6,11 +6,26 @@ free. Only a net that is wanted both ways needs an inverter.
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from typing import assert_never
 
 from .block import Block
+from .fabric import Fabric
 from .netlist import FALSE, TRUE, Adder, Cell, Circuit, Literal, Table, Word
 
 _ROUNDS = 4
+
+
+def settle_polarity(block: Block, circuit: Circuit, fabric: Fabric) -> Block:
+    """The same function, in the polarities that the fabric's carry chains take best."""
+    match fabric.chain_polarity:
+        case "free":
+            return block
+        case "plain":
+            return for_ice40(block, circuit)
+        case "subtract":
+            return for_generic(block)
+        case other:
+            assert_never(other)
 
 
 def for_ice40(block: Block, circuit: Circuit) -> Block:
@@ -42,7 +57,7 @@ def for_ice40(block: Block, circuit: Circuit) -> Block:
 def for_generic(block: Block) -> Block:
     """The same function, with each chain as the `+` or `-` that synthesis maps best.
 
-    On ECP5 and xc7, `-` inverts its second operand for free, but no chain can invert its outputs.
+    On most families, `-` inverts its second operand for free, but no chain can invert its outputs.
     """
     _settle(block, _spellings, _pins)
     flipped = {x >> 1 for cell in block.cells for x in cell.outputs if x & 1}

@@ -9,11 +9,9 @@ from bnn2pga.cells import Block
 from bnn2pga.cells.fabric import Fabric
 from bnn2pga.cells.logic import resized
 from bnn2pga.cells.schedule import Schedule
+from bnn2pga.targets import family_for
 
-from . import ecp5, generic, ice40, xc7
 from .wires import Wires
-
-_BACK_ENDS = {"generic": generic.emit, "ice40": ice40.emit, "ecp5": ecp5.emit, "xc7": xc7.emit}
 
 
 class Bus(NamedTuple):
@@ -39,7 +37,7 @@ class NodeModule(Elaboratable):
         self._module = Module()
         # Amaranth names a port after the first signal that carries it, so mention this one first.
         self._module.d.comb += result.signal.eq(0)
-        wires = Wires(self._module, fabric)
+        wires, emit = Wires(self._module, fabric), family_for(fabric.family).emitter()
         self.homes = wires.homes
 
         arriving: dict[int, list[int]] = defaultdict(list)
@@ -64,7 +62,7 @@ class NodeModule(Elaboratable):
             wires.register(live, stage)
             live += arriving[stage]
             for cells in rows[stage]:
-                _BACK_ENDS[fabric.family](wires, cells)
+                emit(wires, cells)
                 live += [output >> 1 for cell in cells for output in cell.outputs if output]
         self._module.d.comb += result.signal.eq(wires.word(outputs))
 

@@ -1,13 +1,13 @@
 """Which Amaranth signal carries each net of a block, stage by stage."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from amaranth import Cat, Const, Module, Signal, Value
 
 from bnn2pga.cells.fabric import Fabric
-from bnn2pga.cells.netlist import Literal
+from bnn2pga.cells.netlist import Cell, Literal
 
 T = TypeVar("T")
 # Event-driven simulators wake every reader of a vector when one bit changes, so keep them short.
@@ -63,3 +63,8 @@ class Wires:
             register = self.signal(f"stage{stage}_", len(row), is_register=True)
             self.m.d.sync += register.eq(self.word(row))
             self.carry(register, row)
+
+
+# A family's emitter. It adds cells that do not read each other to the module, and declares the
+# signals that carry their outputs.
+Emit = Callable[[Wires, Sequence[Cell]], None]

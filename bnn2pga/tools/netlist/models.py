@@ -3,13 +3,9 @@
 import re
 from importlib import resources
 
-# Below Yosys's `share` folder. The generic cells are those that synthesis leaves.
-MODELS = {
-    "generic": "simcells.v",
-    "ice40": "ice40/cells_sim.v",
-    "ecp5": "ecp5/cells_sim.v",
-    "xc7": "xilinx/cells_sim.v",
-}
+from bnn2pga.targets import FAMILIES
+
+MODELS = {name: family.primitives.models for name, family in FAMILIES.items()}
 
 _MODULE = re.compile(r"^module\s+(\w+)\b.*?^endmodule\b", re.MULTILINE | re.DOTALL)
 _INSTANCE = re.compile(r"^\s*([A-Z]\w+)\s+[#\\\w]", re.MULTILINE)
@@ -20,7 +16,8 @@ _NOTICE = (
 
 def model_text(family: str, verilog: str) -> str:
     """The models of the primitives that `verilog` instantiates, for other simulators."""
-    library = _source(MODELS[family])
+    primitives = FAMILIES[family].primitives
+    library = _source(primitives.models)
     modules = {match[1]: match[0] for match in _MODULE.finditer(library)}
     own = set(re.findall(r"^module\s+(\w+)", verilog, re.MULTILINE))
     needed: dict[str, str] = {}
@@ -30,9 +27,7 @@ def model_text(family: str, verilog: str) -> str:
         text = "\n".join(needed.values())
     if not needed:
         return ""
-    # The iCE40 models start with macros, of which the default port values are not Verilog-2005.
-    macros = library[: library.index("// SiliconBlue")] if family == "ice40" else ""
-    macros = macros and f"`define NO_ICE40_DEFAULT_ASSIGNMENTS\n{macros}"
+    macros = primitives.macros(library)
     return "\n".join([_NOTICE, re.sub(r"`timescale.*\n", "", macros), *needed.values(), ""])
 
 

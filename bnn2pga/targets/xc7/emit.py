@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from amaranth import Cat, Const, Instance, Value
 
 from bnn2pga.cells.netlist import FALSE, TRUE, Adder, Cell, Word
-
-from .luts import declare, split, sum_truth, tables, truth_for
-from .wires import Wires
+from bnn2pga.gateware.tree.luts import declare, split, sum_truth, tables, truth_for
+from bnn2pga.gateware.tree.wires import Wires
 
 
 def emit(wires: Wires, cells: Sequence[Cell]) -> None:

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from amaranth import Const, Instance, Value
 
 from bnn2pga.cells.netlist import FALSE, Cell, Literal
-
-from .luts import Place, declare, linked, split, tables, truth_for
-from .wires import Wires
+from bnn2pga.gateware.tree.luts import Place, declare, linked, split, tables, truth_for
+from bnn2pga.gateware.tree.wires import Wires
 
 _PARITY, _LAST_PIN = 0x6996, 0xFF00
 

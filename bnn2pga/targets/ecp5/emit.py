@@ -6,9 +6,8 @@ from typing import Any
 from amaranth import Const, Instance
 
 from bnn2pga.cells.netlist import FALSE, TRUE, Cell
-
-from .luts import Place, declare, linked, split, tables, truth_for
-from .wires import Wires
+from bnn2pga.gateware.tree.luts import Place, declare, linked, split, tables, truth_for
+from bnn2pga.gateware.tree.wires import Wires
 
 _XOR, _FIRST_PIN = 0b0110, 0b10
 

@@ -8,9 +8,8 @@ from operator import xor
 from amaranth import Const, Value
 
 from bnn2pga.cells.netlist import FALSE, TRUE, Adder, Cell, Table
-
-from .luts import Place, linked, split
-from .wires import Wires, rows
+from bnn2pga.gateware.tree.luts import Place, linked, split
+from bnn2pga.gateware.tree.wires import Wires, rows
 
 
 def emit(wires: Wires, cells: Sequence[Cell]) -> None:

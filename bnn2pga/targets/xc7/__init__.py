@@ -1,0 +1,42 @@
+"""AMD (Xilinx) 7-series: LUT6s that give two functions of five inputs. Vivado routes it."""
+
+from dataclasses import replace
+
+from ..costs import CellCosts
+from ..ecp5 import ECP5
+from ..family import Family, Primitives, SynthScript
+
+XC7 = Family(
+    name="xc7",
+    title="7-series",
+    vendor_tool="Vivado",
+    cell_costs=CellCosts(
+        lut_inputs=6,
+        paired=True,
+        chain_polarity="free",
+        shortest_chain=3,
+        chain_overhead=0,
+        bit_price=1.6,
+        longest_chain=16,
+        pipelined_area=1,
+        register_delay=1000,
+        lut_delay=800,
+        chain_delay=1100,
+        carry_delay=30,
+        default_clock=200,
+    ),
+    # Like ECP5, it has LUT RAM, block RAMs of 18 kbit and flip-flops to spare.
+    inferred_costs=replace(ECP5.inferred_costs, measured=False),
+    primitives=Primitives(
+        luts="LUT|INV|SRL",
+        flip_flops="FD[RSCP]E",
+        block_rams="RAMB",
+        unmodelled="RAM(?!32M$)",
+        carry_spans={"CARRY4": 4},
+        reserved=r"LUT\d\w*|CARRY\d|FD[RSCP]E|INV",
+        models="xilinx/cells_sim.v",
+    ),
+    script=SynthScript(
+        "synth_xilinx -flatten -noiopad -noclkbuf -nodsp -nowidelut -abc9", "map_memory", "fine"
+    ),
+)
