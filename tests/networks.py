@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bnn2pga.network import Edge, Input, Layer, Network, Output, Pool, Window
+from bnn2pga.network import Edge, Input, Layer, Network, Output, Pool, Table, Window
 
 
 def plain_input(shape, levels, **extra):
@@ -126,6 +126,42 @@ def random_convolutional(seed, side=5):
             last = add_layer(network, f"conv{index}", (*counts, channels), edges, rng, steps)
         images[last] = network[last].shape
     return _finish(network, last, rng, 5, int(rng.integers(0, 2)))
+
+
+def with_tables(network, seed=0):
+    """The same graph, in which each threshold layer's codes are shuffled by a table."""
+    rng, result = np.random.default_rng(seed), Network()
+    for name in network:
+        node = network[name]
+        if isinstance(node, Layer) and node.thresholds is not None:
+            *channels, steps = node.thresholds.shape
+            top = network.code_range(name)[1].max()
+            table = Table(node.thresholds, rng.integers(0, top + 1, (*channels, steps + 1)))
+            node = Layer(node.shape, table=table)
+        elif isinstance(node, Layer):  # its sources' ranges have changed
+            add_layer(result, name, node.shape, network.sources(name), rng, steps=0)
+            continue
+        result.add(name, node, network.sources(name))
+    return result
+
+
+def lut_classifier(seed, lut_inputs=4, features=6, per_class=7, classes=3):
+    """Comparators on some features, LUT neurons on those, a count per class and an argmax."""
+    rng, network = np.random.default_rng(seed), Network()
+    network.add("x", plain_input((features,), 64))
+    signals, neurons = 2 * features, per_class * classes
+    reads = np.eye(features, dtype=np.int64)[rng.integers(1, features, signals)]
+    comparators = Layer((signals,), rng.integers(1, 64, (signals, 1)))
+    network.add("signals", comparators, {"x": Edge(reads)})
+    weights = np.zeros((neurons, signals), np.int64)
+    for row in weights:
+        row[rng.choice(signals, lut_inputs, replace=False)] = 1 << np.arange(lut_inputs)
+    table = Table.dense(rng.integers(0, 2, (neurons, 1 << lut_inputs)))
+    network.add("luts", Layer((neurons,), table=table), {"signals": Edge(weights)})
+    votes = np.eye(classes, dtype=np.int64).repeat(per_class, axis=1)
+    counts = Layer((classes,), bias=rng.integers(0, 4, classes))
+    network.add("counts", counts, {"luts": Edge(votes)})
+    return add_output(network, "counts", is_class=True)
 
 
 def one_layer(weights, levels=2, steps=1):

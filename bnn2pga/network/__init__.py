@@ -1,11 +1,13 @@
 """What is computed: the graph, its NumPy reference and its saved form."""
 
+from .activations import ActivationFunction, Linear, Table, Thresholds
 from .beats import Beats
 from .boundary import decode, encode, input_values
 from .graph import Network
 from .nodes import Bools, Edge, Floats, Input, Ints, Layer, Node, Output, Pool, Window, bits_for
 
 __all__ = [
+    "ActivationFunction",
     "Beats",
     "Bools",
     "Edge",
@@ -13,10 +15,13 @@ __all__ = [
     "Input",
     "Ints",
     "Layer",
+    "Linear",
     "Network",
     "Node",
     "Output",
     "Pool",
+    "Table",
+    "Thresholds",
     "Window",
     "bits_for",
     "decode",

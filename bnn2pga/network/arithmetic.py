@@ -40,18 +40,7 @@ def element_bias(layer: Layer) -> Ints:
 
 def activate(layer: Layer, sums: Ints) -> Ints:
     """The codes for `(rows, layer.size)` sums."""
-    if layer.thresholds is None:
-        return sums + element_bias(layer)
-    steps = layer.thresholds.shape[-1]
-    if steps <= 16:
-        codes = np.zeros_like(sums)
-        for level in element_thresholds(layer).T:
-            codes += sums >= level
-        return codes
-    tables = layer.thresholds.reshape(-1, steps)
-    columns = sums.reshape(-1, len(tables)).T
-    found = [np.searchsorted(*pair, side="right") for pair in zip(tables, columns, strict=True)]
-    return np.stack(found, axis=1).reshape(sums.shape)
+    return layer.activation.apply(sums)
 
 
 def pool(node: Pool, edge: Edge, codes: Ints) -> Ints:

@@ -1,13 +1,15 @@
 """What a node must satisfy to join a network, whether it comes from a reader or a saved file."""
 
 from math import prod
+from typing import assert_never
 
 import numpy as np
 
 from bnn2pga import limits
 from bnn2pga.errors import InputError
 
-from .nodes import Edge, Floats, Input, Ints, Layer, Node, Output, Pool
+from .activations import Linear, Table, Thresholds
+from .nodes import Edge, Floats, Input, Ints, Layer, Node, Output, Pool, element_names
 
 Source = tuple[Edge, Node, Ints]  # the edge, the node that it leaves, and that node's top codes
 
@@ -18,16 +20,19 @@ def check_node(name: str, node: Node, sources: list[Source]) -> None:
         _need(node.size <= limits.ELEMENTS, f"it has over {limits.ELEMENTS:,} elements, the limit")
         _need(bool(sources) != isinstance(node, Input), "inputs, and only inputs, have no sources")
         _need(not any(isinstance(s, Output) for _, s, _ in sources), "it reads an output")
-        names = getattr(node, "names", None)
+        names = element_names(node)
         _need(names is None or len(names) == node.size, "it needs one name per element")
-        if isinstance(node, Input):
-            _check_input(node)
-        elif isinstance(node, Layer):
-            _check_layer(node, sources)
-        elif isinstance(node, Pool):
-            _check_pool(node, sources)
-        else:
-            _check_output(node, sources)
+        match node:
+            case Input():
+                _check_input(node)
+            case Layer():
+                _check_layer(node, sources)
+            case Pool():
+                _check_pool(node, sources)
+            case Output():
+                _check_output(node, sources)
+            case _:
+                assert_never(node)
     except InputError as error:
         raise InputError(f"node {name!r} is not valid: {error}") from None
 
@@ -74,19 +79,33 @@ def _check_window(edge: Edge, node: Layer | Pool, source: Node) -> None:
     _need(taps <= limits.WEIGHTS, f"its windows cover over {limits.WEIGHTS:,} places, the limit")
 
 
+def _check_activation(node: Layer) -> Ints:
+    """The constants that the layer's sums meet."""
+    given = [form for form in (node.thresholds, node.bias, node.table) if form is not None]
+    _need(len(given) == 1, "it needs one of thresholds, a bias and a table")
+    shapes = node.shape, node.shape[-1:]
+    match activation := node.activation:
+        case Linear(bias):
+            _need(_integers(bias, "bias").shape in shapes, "its bias does not match its shape")
+            return bias
+        case Thresholds(steps) | Table(steps):
+            _integers(steps, "thresholds")
+        case _:
+            assert_never(activation)
+    _need(steps.shape[:-1] in shapes, "its thresholds do not match its shape")
+    _need(steps.shape[-1] < limits.LEVELS, f"it has over {limits.LEVELS:,} levels")
+    _need(steps.size <= limits.THRESHOLDS, f"it has over {limits.THRESHOLDS:,} thresholds")
+    _need((steps[..., 1:] >= steps[..., :-1]).all(), "its thresholds must rise")
+    if isinstance(activation, Table):
+        codes, wanted = _integers(activation.codes, "table"), steps.shape[-1] + 1
+        _need(codes.shape == (*steps.shape[:-1], wanted), "its table needs a code more than steps")
+        _need(0 <= codes.min() <= codes.max() <= limits.SUM, "its table's codes are out of range")
+    return steps
+
+
 def _check_layer(node: Layer, sources: list[Source]) -> None:
     _need(len(node.shape) in (1, 3), "its shape must have one axis or three")
-    _need((node.thresholds is None) != (node.bias is None), "it needs thresholds or a bias")
-    shapes = node.shape, node.shape[-1:]
-    if node.bias is None:
-        constants = _integers(node.thresholds, "thresholds")
-        _need(constants.shape[:-1] in shapes, "its thresholds do not match its shape")
-        _need(constants.shape[-1] < limits.LEVELS, f"it has over {limits.LEVELS:,} levels")
-        _need(constants.size <= limits.THRESHOLDS, f"it has over {limits.THRESHOLDS:,} thresholds")
-        _need((constants[..., 1:] >= constants[..., :-1]).all(), "its thresholds must rise")
-    else:
-        constants = _integers(node.bias, "bias")
-        _need(constants.shape in shapes, "its bias does not match its shape")
+    constants = _check_activation(node)
     reach = 0.0
     for edge, source, top in sources:
         weights = _integers(edge.weights, "weights")

@@ -14,8 +14,9 @@ from bnn2pga import limits
 from bnn2pga.errors import InputError
 
 from . import decimals
+from .assembly import assemble
 from .graph import Network
-from .neurons import Kind, Neuron, Neurons, assemble, take_apart
+from .neurons import Kind, Neuron, Neurons, take_apart
 from .nodes import Edge, Input, Ints, Layer, Output
 
 
@@ -145,7 +146,11 @@ def to_networkx(network: Network) -> nx.DiGraph:
             if node.cuts is not None:
                 graph.nodes[name]["cuts"] = node.cuts[index % len(node.cuts)].tolist()
     for name, neuron in parts.neurons.items():
-        own = {"neuron": {"thresholds": list(neuron.thresholds)}, "sum": {"bias": neuron.bias}}
+        own: dict[str, dict[str, Any]] = {
+            "neuron": {"thresholds": list(neuron.thresholds)},
+            "table": {"thresholds": list(neuron.thresholds), "codes": list(neuron.codes)},
+            "sum": {"bias": neuron.bias},
+        }
         graph.add_node(name, kind=neuron.kind)
         graph.nodes[name].update(own.get(neuron.kind, {}))
         graph.add_weighted_edges_from((s, name, weight) for s, weight in neuron.weights.items())
@@ -170,7 +175,7 @@ def from_networkx(graph: nx.DiGraph, outputs: Sequence[Hashable] | None = None) 
     neurons = {}
     for node, data in graph.nodes(data=True):
         computes = graph.in_degree(node) or "bias" in data or "thresholds" in data
-        kind = data.get("kind", "neuron" if computes else "input")
+        kind = data.get("kind", "table" if "codes" in data else "neuron" if computes else "input")
         if kind == "input" and not computes:
             tensors[data.get("tensor", "x")][str(node)] = data
         else:
@@ -192,7 +197,7 @@ def _neuron(name: str, kind: Any, data: Mapping[str, Any], written: dict[str, An
     if kind not in get_args(Kind) or (kind in ("max", "min") and not written):
         raise InputError(
             f"node {name!r} cannot have the kind {kind!r}; use 'input' (with no incoming edge), "
-            "'neuron', 'sum', or 'max' or 'min' (with some)"
+            "'neuron', 'table', 'sum', or 'max' or 'min' (with some)"
         )
     if kind in ("max", "min"):
         return Neuron(dict.fromkeys(written, 1), kind=kind)
@@ -207,12 +212,25 @@ def _neuron(name: str, kind: Any, data: Mapping[str, Any], written: dict[str, An
         if unit != 1 or bias.denominator != 1 or abs(bias) > limits.SUM:
             raise InputError(f"{where} gives its sum as a code; give it integer weights and bias")
         return Neuron(weights, bias=int(bias), kind="sum")
-    if "thresholds" not in data:
+    if kind == "neuron" and "thresholds" not in data:
         return Neuron(weights, tuple(decimals.thresholds_for([bias], unit)))
-    reached = [decimals.exact(t, f"a threshold of {where}") for t in data["thresholds"]]
+    codes = list(data.get("codes", ()))
+    listed = data.get("thresholds", range(1, len(codes)))
+    reached = [decimals.exact(t, f"a threshold of {where}") for t in listed]
     # Reaching a threshold is exceeding the sum just below it.
     biases = [(1 - ceil((threshold - bias) / unit)) * unit for threshold in reached]
-    return Neuron(weights, tuple(decimals.thresholds_for(biases, unit)))
+    steps = tuple(decimals.thresholds_for(biases, unit))
+    if kind == "neuron":
+        return Neuron(weights, steps)
+    are_codes = all(
+        isinstance(code, int | np.integer) and 0 <= code <= limits.SUM for code in codes
+    )
+    if not are_codes or len(codes) != len(steps) + 1 or reached != sorted(reached):
+        raise InputError(
+            f"{where} is a table; give it rising `thresholds`, and as `codes` one more whole "
+            "number from 0 up"
+        )
+    return Neuron(weights, steps, kind="table", codes=tuple(map(int, codes)))
 
 
 def _input(name: str, nodes: dict[str, Any], shape: Sequence[int] | None) -> Input:

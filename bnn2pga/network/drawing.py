@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from itertools import islice
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from .facts import kind_of
-from .graph import Network
+from .dag import Dag
 from .neurons import Neuron, Neurons, take_apart
-from .nodes import Layer
+from .nodes import Layer, kind_of
 from .placement import Place, place
 
 ADD, SUBTRACT = "#2166ac", "#d6604d"  # told apart with any colour vision
@@ -32,7 +31,7 @@ class _Shape:
     is_end: bool = False
 
 
-def small_parts(network: Network) -> Neurons | None:
+def small_parts(network: Dag) -> Neurons | None:
     """The single neurons of a network that is small enough to be drawn by them."""
     sizes = [network[name].size for name in network]
     steps = sum(x.thresholds.size for x in network.layers.values() if x.thresholds is not None)
@@ -43,7 +42,7 @@ def small_parts(network: Network) -> Neurons | None:
     return take_apart(network)
 
 
-def svg(network: Network) -> str:
+def svg(network: Dag) -> str:
     """Each shape is a group of the class `node`.
 
     For a small network they come in this order: inputs, neurons, then the outputs' values, with one
@@ -87,7 +86,7 @@ def _neuron_shapes(parts: Neurons) -> dict[Hashable, _Shape]:
     return shapes
 
 
-def _layer_shapes(network: Network) -> dict[Hashable, _Shape]:
+def _layer_shapes(network: Dag) -> dict[Hashable, _Shape]:
     shapes: dict[Hashable, _Shape] = {}
     for name in islice(network, _MOST_NODES):
         node, sources = network[name], network.sources(name)

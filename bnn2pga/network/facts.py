@@ -2,13 +2,14 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, assert_never
 
 import numpy as np
 
+from .activations import Linear, Table, Thresholds
 from .graph import Network
 from .neurons import element_name
-from .nodes import Bools, Edge, Input, Ints, Layer, Node, Output, Pool
+from .nodes import Bools, Edge, Input, Ints, Layer, Output, Pool, kind_of
 from .usage import used
 
 FindingKind = Literal["never fires", "always fires", "constant", "duplicate", "unused"]
@@ -77,13 +78,6 @@ def describe(network: Network) -> Facts:
     )
 
 
-def kind_of(node: Node) -> str:
-    """A word for the node: input, dense, convolution, pool, output or class."""
-    if isinstance(node, Layer):
-        return "convolution" if node.is_convolution else "dense"
-    return "class" if isinstance(node, Output) and node.is_class else type(node).__name__.lower()
-
-
 def _node_facts(network: Network, name: str, counts: dict[str, int]) -> NodeFacts:
     node, sources = network[name], network.sources(name)
     blocks = [edge.weights for edge in sources.values() if edge.weights is not None]
@@ -147,16 +141,25 @@ def _function(network: Network, name: str, layer: Layer, index: int) -> Hashable
         for source, edge in network.sources(name).items()
         if edge.weights is not None and edge.weights[index].any()
     }
-    constants: Ints
-    if layer.thresholds is None:
-        assert layer.bias is not None
-        common, constants = 1, layer.bias[..., index]
-    else:
-        common = int(np.gcd.reduce([np.gcd.reduce(row, axis=None) for row in rows.values()] or [1]))
-        low, high = (sums[index :: layer.shape[-1]] for sums in network.sum_range(name))
-        constants = -(-layer.thresholds[..., index, :].clip(low.min(), high.max() + 1) // common)
+    common = int(np.gcd.reduce([np.gcd.reduce(row, axis=None) for row in rows.values()] or [1]))
+    low, high = (sums[index :: layer.shape[-1]] for sums in network.sum_range(name))
+
+    def reduced(steps: Ints) -> Ints:
+        clipped: Ints = steps[..., index, :].clip(low.min(), high.max() + 1)
+        return -(-clipped // common)
+
+    constants: list[Ints]
+    match activation := layer.activation:
+        case Linear(bias):
+            common, constants = 1, [bias[..., index]]
+        case Thresholds(steps):
+            constants = [reduced(steps)]
+        case Table(steps, codes):
+            constants = [reduced(steps), codes[..., index, :]]
+        case _:
+            assert_never(activation)
     weights = frozenset((key, (row // common).tobytes()) for key, row in rows.items())
-    return layer.shape[:-1], weights, constants.shape, constants.tobytes()
+    return layer.shape[:-1], weights, tuple((part.shape, part.tobytes()) for part in constants)
 
 
 def _group(edge: Edge, channel: int) -> int:

@@ -11,6 +11,7 @@ both ends find the next message after any lost or corrupt byte.
 import hashlib
 import zlib
 from dataclasses import dataclass
+from typing import assert_never
 
 import numpy as np
 from numpy.typing import NDArray
@@ -74,10 +75,13 @@ def fingerprint(network: Network) -> int:
                 facts += [node.levels, node.model_order]
             case Layer():
                 facts += [node.thresholds, node.bias]
+                facts += [node.table.steps, node.table.codes] if node.table else []
             case Pool():
                 facts += [node.is_max]
             case Output():
                 facts += [node.is_class]
+            case _:
+                assert_never(node)
         edges = network.sources(name)
         for source in sorted(edges, key=positions.__getitem__):
             window = edges[source].window

@@ -6,11 +6,14 @@ channel; a one-dimensional signal is an image of height 1.
 
 from dataclasses import dataclass
 from math import prod
+from typing import assert_never
 
 import numpy as np
 from numpy.typing import NDArray
 
-Ints = NDArray[np.int64]
+from .activations import ActivationFunction, Linear, Table, Thresholds
+from .activations import Ints as Ints
+
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 
@@ -51,15 +54,41 @@ class Input(_Node):
 class Layer(_Node):
     """Neurons: dense with shape `(neurons,)`, or a convolution with `(height, width, channels)`.
 
-    A neuron's sum is `Σ weight·code` over all incoming edges. With `thresholds` (rising along the
-    last axis) its code is how many of them the sum reaches. With `bias` instead, its code is
-    `sum + bias`, which is never negative. Either is given per channel, or per element with the
-    layer's whole shape.
+    A neuron's sum is `Σ weight·code` over all incoming edges, and its code is a function of that
+    sum: the `activation`. Exactly one of `thresholds`, `bias` and `table` gives it, per channel or
+    per element with the layer's whole shape.
     """
 
     thresholds: Ints | None = None
     bias: Ints | None = None
     names: tuple[str, ...] | None = None
+    table: Table | None = None
+
+    @classmethod
+    def of(
+        cls,
+        shape: tuple[int, ...],
+        activation: ActivationFunction,
+        names: tuple[str, ...] | None = None,
+    ) -> "Layer":
+        """The layer with this activation."""
+        match activation:
+            case Thresholds(steps):
+                return cls(shape, thresholds=steps, names=names)
+            case Linear(bias):
+                return cls(shape, bias=bias, names=names)
+            case Table():
+                return cls(shape, table=activation, names=names)
+        assert_never(activation)
+
+    @property
+    def activation(self) -> ActivationFunction:
+        if self.thresholds is not None:
+            return Thresholds(self.thresholds)
+        if self.bias is not None:
+            return Linear(self.bias)
+        assert self.table is not None
+        return self.table
 
     @property
     def is_convolution(self) -> bool:
@@ -89,6 +118,25 @@ class Output(_Node):
 
 
 Node = Input | Layer | Pool | Output
+
+
+def kind_of(node: Node) -> str:
+    """A word for the node: input, dense, convolution, pool, output or class."""
+    match node:
+        case Input():
+            return "input"
+        case Layer():
+            return "convolution" if node.is_convolution else "dense"
+        case Pool():
+            return "pool"
+        case Output():
+            return "class" if node.is_class else "output"
+    assert_never(node)
+
+
+def element_names(node: Node) -> tuple[str, ...] | None:
+    """The names that the model gives the node's elements, if any."""
+    return None if isinstance(node, Pool) else node.names
 
 
 @dataclass(frozen=True)

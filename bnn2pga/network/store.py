@@ -14,14 +14,16 @@ from numpy.typing import NDArray
 from bnn2pga import files, limits
 from bnn2pga.errors import InputError
 
+from .activations import Table
 from .graph import Network
 from .nodes import Edge, Input, Layer, Output, Pool, Window
 
-FORMAT = 1
+FORMAT = 2  # it only adds optional fields to format 1, so one reader serves both
 
 _KINDS = {"input": Input, "layer": Layer, "pool": Pool, "output": Output}
 _ARRAY_TYPES: dict[str, type] = {
     **dict.fromkeys(("order", "thresholds", "bias", "weights", "picks"), np.int64),
+    **dict.fromkeys(("steps", "codes"), np.int64),
     **dict.fromkeys(("scale", "offset", "cuts"), np.float64),
     "is_max": np.bool_,
 }
@@ -99,9 +101,9 @@ class _Reader:
         self._room = limits.UNPACKED_BYTES
 
     def network(self) -> Network:
-        if (version := self._array("format", np.int64).item()) != FORMAT:
+        if (version := self._array("format", np.int64).item()) not in range(1, FORMAT + 1):
             raise InputError(
-                f"it has format version {version}, and this bnn2pga reads version {FORMAT}; "
+                f"it has format version {version}, and this bnn2pga reads up to {FORMAT}; "
                 "upgrade bnn2pga"
             )
         network = Network()
@@ -134,6 +136,8 @@ class _Reader:
             return array.reshape(array.shape[0]) if key == "order" else array
         if key in _PLAIN_TYPES:
             return _typed(value, _PLAIN_TYPES[key])
+        if key == "table":
+            return self._build(Table, value)
         if key == "window":
             window = self._build(Window, value)
             if [len(axes) for axes in vars(window).values()] != _WINDOW_AXES:

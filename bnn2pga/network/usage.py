@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .graph import Network
+from .dag import Dag
 from .nodes import Bools, Edge, Ints, Layer, Pool
 
 
@@ -35,14 +35,14 @@ def pool_elements(node: Pool, edge: Edge) -> Ints:
     return elements.reshape(node.size, -1)
 
 
-def varying(network: Network, name: str) -> Bools:
+def varying(network: Dag, name: str) -> Bools:
     """Which elements of a node can take more than one code."""
     low, high = network.code_range(name)
     result: Bools = low != high
     return result
 
 
-def used(network: Network) -> dict[str, Bools]:
+def used(network: Dag) -> dict[str, Bools]:
     """Per node, the elements that an output reads, directly or through elements that vary."""
     marks = {name: np.full(network.size(name), name in network.outputs) for name in network}
     for name in reversed(list(network)):

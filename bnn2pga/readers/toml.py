@@ -12,7 +12,8 @@ import tomli_w
 from bnn2pga import files, limits
 from bnn2pga.errors import InputError
 from bnn2pga.network import Input, Network, Output, decimals
-from bnn2pga.network.neurons import Neuron, Neurons, assemble, fresh_name, suggestion, take_apart
+from bnn2pga.network.assembly import assemble, suggestion
+from bnn2pga.network.neurons import Neuron, Neurons, fresh_name, take_apart
 
 _NEURON = "name = { weights = { a = 1, b = 1 }, bias = -1 }"
 
@@ -110,7 +111,7 @@ def _beyond_toml(parts: Neurons) -> str | None:
     if any(node.levels != 2 or node.cuts is not None for node in parts.inputs.values()):
         return "inputs other than 0 and 1"
     if any(n.kind != "neuron" or len(n.thresholds) != 1 for n in parts.neurons.values()):
-        return "sums, pools or neurons of more than two levels"
+        return "sums, tables, pools or neurons of more than two levels"
     ends: list[Input | Output] = [*parts.inputs.values(), *outputs]
     if any((node.scale != 1).any() or node.offset.any() for node in ends):
         return "inputs or outputs whose values are not 0 and 1"

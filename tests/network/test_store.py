@@ -75,8 +75,8 @@ def test_format_1_is_still_read():
 
 
 def test_a_newer_format_is_refused_by_name(tmp_path):
-    with pytest.raises(InputError, match=r"n\.npz: it has format version 2.*upgrade"):
-        load_network(rewritten(tmp_path, format=2))
+    with pytest.raises(InputError, match=r"n\.npz: it has format version 3.*upgrade"):
+        load_network(rewritten(tmp_path, format=3))
 
 
 def test_other_files_are_refused(tmp_path):

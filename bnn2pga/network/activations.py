@@ -1,0 +1,118 @@
+"""Activation functions: how a neuron's integer sum becomes its code.
+
+The arrays of an activation have one entry per channel, or one per element of the layer. Sums come
+as `(rows, elements)`, with the channel running fastest.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Ints = NDArray[np.int64]
+
+_FEW_STEPS = 16  # up to here, a pass over all sums per step beats a search per channel
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """The code is the sum plus `bias`, which is never negative."""
+
+    bias: Ints
+
+    def apply(self, sums: Ints) -> Ints:
+        return (sums.reshape(-1, self.bias.size) + self.bias.ravel()).reshape(sums.shape)
+
+    def code_range(self, low: Ints, high: Ints) -> tuple[Ints, Ints]:
+        """The lowest and highest code of each element, for sums in `low..high`."""
+        return self.apply(low), self.apply(high)
+
+    def folded(self, neurons: Ints, constant: Ints) -> "Linear":
+        """The activation of some `neurons`, for sums that lack their `constant` part."""
+        return Linear(self.bias.ravel()[neurons % self.bias.size] + constant)
+
+
+@dataclass(frozen=True, eq=False)
+class Thresholds:
+    """The code is how many of the `steps` the sum reaches. They rise along the last axis."""
+
+    steps: Ints
+
+    def apply(self, sums: Ints) -> Ints:
+        steps, count = _rows(self.steps), self.steps.shape[-1]
+        columns = sums.reshape(-1, len(steps))
+        if count <= _FEW_STEPS:
+            reached = np.zeros_like(columns)
+            for step in steps.T:
+                reached += columns >= step
+        elif (np.diff(steps) == 1).all():
+            reached = np.clip(columns - steps[:, 0] + 1, 0, count)
+        else:
+            pairs = zip(steps, columns.T, strict=True)
+            reached = np.stack([np.searchsorted(*pair, side="right") for pair in pairs], axis=1)
+        return reached.reshape(sums.shape)
+
+    def code_range(self, low: Ints, high: Ints) -> tuple[Ints, Ints]:
+        return self.apply(low), self.apply(high)
+
+    def folded(self, neurons: Ints, constant: Ints) -> "Thresholds":
+        steps = _rows(self.steps)
+        return Thresholds(steps[neurons % len(steps)] - constant[:, None])
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Any function of the sum: a sum that reaches `k` of the `steps` gives `codes[..., k]`.
+
+    Listing the steps keeps the table short where the sums are wide and the codes few.
+    """
+
+    steps: Ints
+    codes: Ints
+
+    @classmethod
+    def dense(cls, codes: ArrayLike) -> Self:
+        """The table that gives `codes[..., s]` for the sum `s`, and the nearest entry outside.
+
+        With the weights 1, 2, 4, ... on Boolean inputs, `codes` is a LUT's truth table.
+        """
+        codes = np.asarray(codes, np.int64)
+        return cls(np.zeros_like(codes[..., 1:]) + np.arange(1, codes.shape[-1]), codes)
+
+    def apply(self, sums: Ints) -> Ints:
+        return self.codes.ravel()[self._entries(sums)]
+
+    def code_range(self, low: Ints, high: Ints) -> tuple[Ints, Ints]:
+        # An entry between two equal steps is never given.
+        skipped = np.zeros(self.codes.shape, np.bool_)
+        skipped[..., 1:-1] = np.diff(self.steps) == 0
+        # The positions of a convolution mostly share their spans of entries.
+        spans, span_of = np.unique(
+            self._entries(low) * self.codes.size + self._entries(high), return_inverse=True
+        )
+        first, last = np.divmod(spans, self.codes.size)
+        edges = np.stack([first, last + 1], axis=1).ravel()
+        least, most = (
+            pick.reduceat(np.append(np.where(skipped, neutral, self.codes), 0), edges)[::2]
+            for pick, neutral in ((np.minimum, self.codes.max()), (np.maximum, 0))
+        )
+        return least[span_of], most[span_of]
+
+    def folded(self, neurons: Ints, constant: Ints) -> "Table":
+        codes = _rows(self.codes)
+        steps = Thresholds(self.steps).folded(neurons, constant).steps
+        return Table(steps, codes[neurons % len(codes)])
+
+    def _entries(self, sums: Ints) -> Ints:
+        """Each sum's index in the flattened `codes`."""
+        starts = np.arange(0, self.codes.size, self.codes.shape[-1])
+        return Linear(starts).apply(Thresholds(self.steps).apply(sums))
+
+
+ActivationFunction = Linear | Thresholds | Table
+
+
+def _rows(array: Ints) -> Ints:
+    """One row per channel or element, even where the rows are empty."""
+    return array.reshape(int(np.prod(array.shape[:-1])), array.shape[-1])

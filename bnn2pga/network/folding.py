@@ -1,0 +1,69 @@
+"""Constant folding and dead-neuron elimination, for every architecture.
+
+A neuron needs no hardware if nothing reads it, or if the ranges of its sources show that it is
+constant. A constant's share of a later sum moves into that neuron's activation.
+"""
+
+import networkx as nx
+import numpy as np
+
+from .graph import Network
+from .nodes import Bools, Edge, Ints, Layer
+from .usage import used, varying
+
+
+def live_elements(network: Network) -> dict[str, Bools]:
+    """Per node, the elements that need wires: those that vary and are read, and all outputs."""
+    outputs = network.outputs
+    return {
+        name: marks if name in outputs else marks & varying(network, name)
+        for name, marks in used(network).items()
+    }
+
+
+def constant_sums(network: Network, name: str, wired: dict[str, Bools]) -> Ints:
+    """The part of each sum of a layer that comes from elements that are not `wired`.
+
+    Such an element is constant, or no live neuron has a weight on it.
+    """
+    constants = {
+        source: np.where(wired[source], 0, network.code_range(source)[0])[None]
+        for source in network.sources(name)
+    }
+    sums: Ints = network.sums(name, constants)[0]
+    return sums
+
+
+def prune(network: Network) -> Network:
+    """The same function, with only the `kept_elements`."""
+    kept, result = kept_elements(network), Network()
+    for name, keep in kept.items():
+        node, edges = network[name], network.sources(name)
+        if isinstance(node, Layer) and not node.is_convolution:
+            neurons = np.flatnonzero(keep)
+            activation = node.activation.folded(neurons, constant_sums(network, name, kept)[keep])
+            node = Layer.of(neurons.shape, activation)
+            edges = {
+                source: Edge(edge.weights[keep][:, kept[source]])
+                for source, edge in edges.items()
+                if edge.weights is not None
+            }
+        result.add(name, node, edges)
+    return result
+
+
+def kept_elements(network: Network) -> dict[str, Bools]:
+    """The nodes that reach an output, each with the elements that `prune` keeps.
+
+    Only a dense layer that dense layers alone read loses its idle neurons, and never all of them.
+    """
+    needed = set(network.inputs) | set(network.outputs)
+    needed = needed.union(*(nx.ancestors(network.graph, name) for name in network.outputs))
+    dense = {name for name, layer in network.layers.items() if not layer.is_convolution}
+    kept: dict[str, Bools] = {}
+    for name, live in live_elements(network).items():
+        if name in needed:
+            shrinks = dense >= {name, *needed.intersection(network.graph.successors(name))}
+            kept[name] = live | (not shrinks)
+            kept[name][0] |= not live.any()
+    return kept
