@@ -1,11 +1,14 @@
-"""Reading a user's files within the size limits."""
+"""Reading a user's files within the size limits, and naming them in commands."""
 
 import io
+import re
+import shlex
+import sys
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import IO
 
 from . import limits
@@ -57,3 +60,12 @@ def unzip(data: bytes) -> dict[str, bytes]:
             return {m.filename: archive.open(m).read(m.file_size + 1) for m in members}
     except _ZIP_ERRORS as error:
         raise InputError(f"the archive is damaged ({error}); save or copy it again") from None
+
+
+def command_line(words: Iterable[str | PurePath]) -> str:
+    """A command as it is typed in this system's shell. A path is never taken for an option."""
+    texts = [f"./{w}" if isinstance(w, PurePath) and str(w)[0] == "-" else str(w) for w in words]
+    if sys.platform != "win32":
+        return shlex.join(texts)
+    # Both cmd and PowerShell take double quotes, which no Windows path holds.
+    return " ".join(t if re.fullmatch(r"[\w.:/\\+-]+", t) else f'"{t}"' for t in texts)

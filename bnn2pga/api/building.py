@@ -3,26 +3,26 @@
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 from bnn2pga import progress
 from bnn2pga.checks import verify_netlist
-from bnn2pga.errors import ClockError, FitError, InputError
+from bnn2pga.errors import ClockError, FitError
 from bnn2pga.flow.bitstream import board_clock, build_bitstream
 from bnn2pga.flow.board_top import bridge_cost, check_board
 from bnn2pga.flow.boards import Board, load_board
 from bnn2pga.flow.compile import circuits
-from bnn2pga.flow.options import Hardware
 from bnn2pga.flow.pins import check_pins
 from bnn2pga.flow.prices import Cost
 from bnn2pga.network import Beats, Network
-from bnn2pga.readers import ReaderCheck, Reading, ReadModel
+from bnn2pga.options import Data, Hardware, verb
+from bnn2pga.options.verbs import BuildOptions
+from bnn2pga.readers import ReaderCheck, ReadModel
 from bnn2pga.targets import DEVICES, devices_of
 
 from .checking import Verified, verify_in
 from .compiling import Compiled, output_path, written
-from .data import Data, Feed
-from .options import BuildOptions, Model, grouped
+from .data import Feed
 from .output import REPORT, Output
 from .proving import Proved, prove_in
 from .reading import load
@@ -119,24 +119,16 @@ def _netlist_lines(netlist: Verified) -> list[str]:
     return [f"The synthesized netlist equals the network on {rows}.", *found.notes]
 
 
-def build(
-    model: Model,
-    out: str | Path | None = None,
-    *,
-    board: str | Path | None = None,
-    board_io: str = "uart",
-    **options: Unpack[BuildOptions],
-) -> Built:
+@verb(BuildOptions)
+def build(options: BuildOptions) -> Built:
     """Compile, verify, prove, synthesize and report, stopping at the first check that fails.
 
     With a device, a `clock` or a `board`, the design is also placed and routed. Where the automatic
     fit chose a design that cannot be placed, the next smaller one is built instead.
     """
-    reading, hardware, data = grouped(options, Reading, Hardware, Data)
-    path = output_path(model, out)
-    if board is None and board_io != "uart":
-        raise InputError("--board-io needs a --board; name one")
-    source = load(model, reading, data.inputs)
+    hardware, data, path = Hardware.of(options), Data.of(options), output_path(options)
+    board, board_io = options.board, options.board_io
+    source = load(options, data.inputs)
     chosen, reserve = None, Cost()
     if board is not None:
         chosen = _checked_board(board, board_io, hardware, source.network)

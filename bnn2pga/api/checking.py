@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 from numpy.typing import NDArray
 
-from bnn2pga.checks import SIMULATORS, Verification, check_simulator, verify_design
-from bnn2pga.flow.options import check_choice
+from bnn2pga.checks import Verification, check_simulator, verify_design
 from bnn2pga.network import decode
+from bnn2pga.options import Data, verb
+from bnn2pga.options.verbs import VerifyOptions
 from bnn2pga.readers import ReadModel
 
-from .data import Data, Feed
-from .options import DataOptions
+from .data import Feed
 from .output import Output, opened
 from .result import Result, plain
 from .scores import Scores
@@ -44,18 +44,12 @@ class Verified(Result):
         ]
 
 
-def verify(
-    folder: str | Path,
-    *,
-    simulator: str = "builtin",
-    vcd: bool = False,
-    **options: Unpack[DataOptions],
-) -> Verified:
+@verb(VerifyOptions)
+def verify(options: VerifyOptions) -> Verified:
     """Simulate the Verilog in `folder` against the reference, on `inputs` and its own rows."""
-    check_choice("--simulator", simulator, SIMULATORS)
-    data = Data(**options)
-    with opened(folder) as output:
-        return verify_in(output, ReadModel(output.design.network), data, simulator, vcd)
+    with opened(options.folder) as output:
+        source = ReadModel(output.design.network)
+        return verify_in(output, source, options, options.simulator, options.vcd)
 
 
 def verify_in(

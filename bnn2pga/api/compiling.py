@@ -4,24 +4,22 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from os import PathLike
 from pathlib import Path
-from typing import Unpack
 
 from bnn2pga import progress
 from bnn2pga.checks import testbench_files
-from bnn2pga.errors import InputError
 from bnn2pga.flow.compile import Circuit, circuits
-from bnn2pga.flow.options import Hardware
 from bnn2pga.flow.prices import Cost
 from bnn2pga.host import c_header
-from bnn2pga.network import Network
 from bnn2pga.network.facts import describe
 from bnn2pga.network.store import save_network
-from bnn2pga.readers import Reading, ReadModel
+from bnn2pga.options import Hardware, verb
+from bnn2pga.options.verbs import CompileOptions
+from bnn2pga.readers import ReadModel
 from bnn2pga.tools.design import MANIFEST, NETWORK, Design
 from bnn2pga.tools.folder import Folder
 
-from .options import CompileOptions, Model, grouped
 from .output import Output, report
 from .reading import listed_findings, load
 from .result import Result, counted, shell_word
@@ -65,26 +63,22 @@ class Compiled(Result):
         return [*lines, f"Next: bnn2pga verify {shell_word(self.folder)}"]
 
 
-def compile(
-    model: Model, out: str | Path | None = None, **options: Unpack[CompileOptions]
-) -> Compiled:
+@verb(CompileOptions)
+def compile(options: CompileOptions) -> Compiled:
     """Write a model's Verilog, with its test bench, manifest and report, to the folder `out`.
 
     That is `hdl_out/NAME` by default, where NAME is the model file's stem.
     """
-    reading, hardware = grouped(options, Reading, Hardware)
-    source = load(model, reading)
-    circuit = next(circuits(source.network, hardware, Cost()))
-    with written(source, circuit, output_path(model, out)) as (_, compiled):
+    source = load(options)
+    circuit = next(circuits(source.network, Hardware.of(options), Cost()))
+    with written(source, circuit, output_path(options)) as (_, compiled):
         return compiled
 
 
-def output_path(model: Model, out: str | Path | None) -> Path:
-    if out == "":
-        raise InputError("-o is empty; name a folder, or . for this one")
-    if out is not None:
-        return Path(out)
-    stem = "" if isinstance(model, Network) else Path(model).stem
+def output_path(options: CompileOptions) -> Path:
+    if options.out is not None:
+        return Path(options.out)
+    stem = Path(options.model).stem if isinstance(options.model, str | PathLike) else ""
     return Path("hdl_out", stem if stem.strip(".") else "network")
 
 

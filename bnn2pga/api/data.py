@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,35 +9,14 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from bnn2pga.errors import InputError
 from bnn2pga.network import Ints, Network, decode
+from bnn2pga.options import Data
 from bnn2pga.readers import ReadModel
 from bnn2pga.readers.tables.arrays import split
-from bnn2pga.readers.tables.rows import Rows, Source, read_rows
+from bnn2pga.readers.tables.rows import Rows, read_rows
 from bnn2pga.tools.files import write_file
 
 from .scores import Scores, score
-
-
-@dataclass(frozen=True)
-class Data:
-    inputs: Source | None = None
-    labels: Source | None = None
-    expected: Source | None = None
-    save: str | Path | None = None
-
-    def __post_init__(self) -> None:
-        given = {name: value for name, value in vars(self).items() if value is not None}
-        if given and self.inputs is None:
-            raise InputError(f"--{min(given)} needs the rows themselves; give them with --inputs")
-        if self.save is None:
-            return
-        save = Path(given.pop("save"))
-        if save.suffix != ".npy" or save.is_dir():
-            raise InputError(f"--save writes a NumPy file, and {save} is none; end it in .npy")
-        for name, source in given.items():
-            if isinstance(source, str | Path) and Path(source).resolve() == save.resolve():
-                raise InputError(f"--save {save} would overwrite --{name}; choose another name")
 
 
 class Feed:

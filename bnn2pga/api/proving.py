@@ -1,10 +1,11 @@
 """`prove`: the Verilog on disk equals the network for every input."""
 
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from bnn2pga.checks.proof import Proof, prove_design
+from bnn2pga.options import verb
+from bnn2pga.options.verbs import ProveOptions
 
 from .output import Output, opened
 from .result import Result
@@ -37,9 +38,10 @@ class Proved(Result):
         return self.proof.lines()
 
 
-def prove(folder: str | Path) -> Proved:
+@verb(ProveOptions)
+def prove(options: ProveOptions) -> Proved:
     """Prove that the Verilog in `folder` equals the network beside it, and say what that covers."""
-    with opened(folder) as output:
+    with opened(options.folder) as output:
         return replace(prove_in(output), required=True)
 
 

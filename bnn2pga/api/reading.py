@@ -1,27 +1,30 @@
 """`read` and `inspect`: a model as an integer network, and what can be said of it."""
 
 from dataclasses import dataclass, field
-from typing import Any, Unpack
+from typing import Any
 
 from bnn2pga.errors import InputError
 from bnn2pga.network import Ints, Network
 from bnn2pga.network.facts import Facts, NodeFacts, describe
-from bnn2pga.readers import MissingRange, Reading, ReadModel, read_model
+from bnn2pga.options import Reading, verb
+from bnn2pga.options.verbs import InspectOptions
+from bnn2pga.readers import MissingRange, ReadModel, read_model
 from bnn2pga.readers.tables.rows import Source, input_sample
 
-from .options import Model, ReadingOptions
 from .result import Result, columns, counted, plain
 
 _LISTED = 10  # findings of one kind, in text
 
 
-def read(model: Model, **options: Unpack[ReadingOptions]) -> Network:
+@verb(InspectOptions)
+def read(options: InspectOptions) -> Network:
     """The integer network of a model file."""
-    return load(model, Reading(**options)).network
+    return load(options).network
 
 
-def load(model: Model, reading: Reading, inputs: Source | None = None) -> ReadModel:
+def load(options: InspectOptions, inputs: Source | None = None) -> ReadModel:
     """Read a model. `inputs` serve to suggest an input range that is missing."""
+    model, reading = options.model, Reading.of(options)
     if isinstance(model, Network):
         if reading != Reading():
             raise InputError("reading options are for a model file; a Network is read already")
@@ -105,7 +108,8 @@ def _row(node: NodeFacts) -> list[str]:
     ]
 
 
-def inspect(model: Model, **options: Unpack[ReadingOptions]) -> Inspected:
+@verb(InspectOptions)
+def inspect(options: InspectOptions) -> Inspected:
     """Each layer's shape, levels, sparsity and sum range, and the neurons that do no work."""
-    source = load(model, Reading(**options))
+    source = load(options)
     return Inspected(source.network, describe(source.network), source.near_steps(), source.notes)

@@ -1,11 +1,12 @@
 """What every verb returns."""
 
-import shlex
 from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from bnn2pga.files import command_line
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def counted(count: int, noun: str) -> str:
 
 def shell_word(path: str | Path) -> str:
     """A path as it can be typed in a command."""
-    return shlex.quote(f"./{path}" if str(path).startswith("-") else str(path))
+    return command_line([Path(path)])
 
 
 def columns(rows: list[list[str]]) -> list[str]:

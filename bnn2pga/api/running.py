@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from bnn2pga import progress
 from bnn2pga.errors import InputError
 from bnn2pga.network import Floats, Ints, Network, decode, input_values
-from bnn2pga.readers import Reading
+from bnn2pga.options import Data, verb
+from bnn2pga.options.verbs import RunOptions
 
-from .data import Data, Feed
-from .options import Model, RunOptions, grouped
+from .data import Feed
 from .reading import load
 from .result import Result, columns, counted
 from .scores import Scores, cell_text, row_text
@@ -83,24 +83,21 @@ def _names(network: Network, nodes: dict[str, Any]) -> list[str]:
     return names
 
 
-def run(
-    model: Model, *, port: str | None = None, baud: int | None = None, **options: Unpack[RunOptions]
-) -> Ran:
+@verb(RunOptions)
+def run(options: RunOptions) -> Ran:
     """Run `inputs` in NumPy, or on the board at the serial `port`.
 
     Without `inputs`, a small network runs on all the inputs there are.
     """
-    reading, data = grouped(options, Reading, Data)
-    if baud is not None and (port is None or baud < 1):
-        raise InputError("--baud is the rate of --port; give a port and a rate above 0")
-    source = load(model, reading, data.inputs)
+    data = Data.of(options)
+    source = load(options, data.inputs)
     network, table = source.network, None
     if data.inputs is None:
         table = _all_inputs(network)
-        data = Data(table)
+        data = Data(inputs=table)
     feed = Feed(source, data)
     compact = np.min_scalar_type(-1 << max(map(network.bits, network.outputs)))
-    with _engine(network, port, baud) as engine, progress.step("Running the rows"):
+    with _engine(network, options.port, options.baud) as engine, progress.step("Running the rows"):
         chunks = [engine(codes).astype(compact) for codes in feed]
     codes = np.concatenate(chunks)
     saved = None if data.save is None else Path(data.save)

@@ -4,6 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from bnn2pga.options import verb
+from bnn2pga.options.verbs import ExamplesOptions
 from bnn2pga.tools.files import write_file
 
 from .result import Result, counted, shell_word
@@ -27,8 +29,10 @@ class Examples(Result):
         ]
 
 
-def examples(folder: str | Path = "examples") -> Examples:
+@verb(ExamplesOptions)
+def examples(options: ExamplesOptions) -> Examples:
     """Copy the examples to `folder`. No file is overwritten."""
+    folder = options.folder
     # A wheel holds them inside the package, and a checkout beside it.
     source = next(p for p in (_PACKAGE / "examples", _PACKAGE.parent / "examples") if p.is_dir())
     files = (f for f in source.rglob("*") if f.is_file() and "__pycache__" not in f.parts)

@@ -1,12 +1,13 @@
 """`synth`: cell counts from Yosys, and fit and Fmax from nextpnr."""
 
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from bnn2pga.errors import FitError, InputError
 from bnn2pga.flow.origins import Origins
 from bnn2pga.flow.route import Hop, route
 from bnn2pga.flow.synth import Synthesis, synthesize
+from bnn2pga.options import verb
+from bnn2pga.options.verbs import SynthOptions
 from bnn2pga.targets import DEVICES, Device, devices_of, family_of
 from bnn2pga.tools.design import Design
 from bnn2pga.tools.manifest import Manifest
@@ -74,13 +75,14 @@ def _percent(share: float) -> str:
     return f"{share:.0%}" if share >= 0.01 else "under 1%"
 
 
-def synth(folder: str | Path, *, route: bool = False, target: str | None = None) -> Synthesized:
+@verb(SynthOptions)
+def synth(options: SynthOptions) -> Synthesized:
     """Synthesize the Verilog in `folder`, and with `route` also place, route and time it.
 
     `target` replaces the one that it was compiled for, where the Verilog allows that.
     """
-    with opened(folder) as output:
-        return synth_in(output, route, target)
+    with opened(options.folder) as output:
+        return synth_in(output, options.route, options.target)
 
 
 def synth_in(output: Output, routed: bool, target: str | None = None) -> Synthesized:

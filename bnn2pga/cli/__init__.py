@@ -11,19 +11,20 @@ from collections.abc import Sequence
 import click
 
 from bnn2pga.errors import Bnn2pgaError
+from bnn2pga.options.verbs import VERBS
 
-from . import verbs
 from .common import example_text, say
 from .train import train
+from .verbs import command
 
 _INTERRUPTED = 130
 _DEBUG = "BNN2PGA_DEBUG"
 
 
 @click.group(
-    commands=[*verbs.COMMANDS, train],
+    commands=[*(command(*verb) for verb in VERBS.items()), train],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog=example_text("bnn2pga examples\nbnn2pga build examples/xor.toml --target ice40"),
+    epilog=example_text("bnn2pga examples\nbnn2pga build examples/xor.toml"),
 )
 @click.version_option(package_name="bnn2pga")
 def cli() -> None:

@@ -25,7 +25,7 @@ def command(example: str) -> Callable[[Callable[..., "Result"]], click.Command]:
     def decorate(verb: Callable[..., "Result"]) -> click.Command:
         @functools.wraps(verb)
         def callback(as_json: bool, **arguments: Any) -> int:
-            with _progress_bars():
+            with progress_bars():
                 result = verb(**arguments)
             say(json.dumps(result.as_json()) if as_json else str(result))
             return 0 if result.ok else 1
@@ -54,7 +54,7 @@ def _printable(text: str) -> str:
 
 
 @contextmanager
-def _progress_bars() -> Iterator[None]:
+def progress_bars() -> Iterator[None]:
     """Show the running steps on standard error, if that is a terminal."""
     if not sys.stderr.isatty():
         yield

@@ -1,0 +1,84 @@
+"""The choices that shape the hardware."""
+
+import re
+from dataclasses import dataclass
+
+from bnn2pga.errors import InputError
+from bnn2pga.targets import FAMILIES, GENERIC, family_for
+
+from .declare import Options, option
+
+MODULE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,99}")
+# Our own ports, which Verilator will not have as the module's name, and the chips' primitives.
+_TAKEN = re.compile(
+    r"x|y|clk|rst|([sm]_axis|cfg)_t\w+|(SB|TRELLIS)_\w+|LUT\d\w*|CARRY\d|CCU2\w|FD[RSCP]E|INV"
+)
+_DEVICES = [device.name for family in FAMILIES for device in family_for(family).usual_devices]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hardware(Options):
+    """The architecture, the chip, the ports and the speed."""
+
+    name: str = option("top", "TOP", "The module's name. Default: top.")
+    arch: str | None = option(
+        None,
+        "",
+        "Default: tree, or with a device the fastest that fits.",
+        choices=("tree", "array", "folded"),
+    )
+    target: str = option(
+        GENERIC.name,
+        "T",
+        f"A family: {', '.join(FAMILIES)}; or a device: {', '.join(_DEVICES)}. "
+        f"Default: {GENERIC.name}.",
+    )
+    interface: str = option(
+        "stream",
+        "",
+        "AXI4-Stream (default), or combinational ports x and y.",
+        choices=("stream", "comb"),
+    )
+    clock: float | None = option(
+        None, "MHZ", "The clock to pipeline for and meet.", within=(0.1, 1000)
+    )
+    interval: int | None = option(
+        None, "CLOCKS", "Take the least area that accepts an input this often.", within=(1, 10**9)
+    )
+    stream_width: int | None = option(None, "BITS", "The width of tdata; adds tlast.")
+    reloadable: bool = option(False, "", "Keep the array's weights in loadable registers.")
+    effort: int = option(1, "N", "How long to search for shared work. Default: 1.", within=(0, 100))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_name()
+        family_for(self.target)
+        if self.reloadable and self.arch not in (None, "array"):
+            raise InputError(f"--reloadable needs --arch array, not {self.arch}; change or drop it")
+        if self.interface == "comb":
+            self._check_unclocked()
+
+    def _check_name(self) -> None:
+        from bnn2pga.network.names import KEYWORDS  # that package imports NumPy
+
+        if not MODULE_NAME.fullmatch(self.name):
+            raise InputError(
+                f"--name {self.name!r} is no Verilog module name; use up to 100 ASCII letters, "
+                "digits and underscores, with no digit first"
+            )
+        if self.name in KEYWORDS or _TAKEN.fullmatch(self.name):
+            owner = "a Verilog keyword" if self.name in KEYWORDS else "a port or a primitive"
+            raise InputError(f"--name {self.name} is {owner}; try --name net_{self.name}")
+
+    def _check_unclocked(self) -> None:
+        clocked = {
+            "--arch folded": self.arch == "folded",
+            "--clock": self.clock is not None,
+            "--interval": self.interval not in (None, 1),
+            "--stream-width": self.stream_width is not None,
+            "--reloadable": self.reloadable,
+        }
+        if given := [flag for flag, is_given in clocked.items() if is_given]:
+            raise InputError(
+                f"{given[0]} needs registers, and --interface comb has none; drop one of the two"
+            )
