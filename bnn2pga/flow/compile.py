@@ -1,28 +1,42 @@
-"""From a network and the hardware options to a component, and its manifest."""
+# amaranth: UnusedElaboratable=no
+"""The back end, from a network and the hardware options to Verilog. Its passes each run once:
+
+1. `_plans` chooses the architecture and plans it, with no Amaranth.
+2. `_core` describes a plan as an Amaranth component.
+3. `_narrowed` puts that behind ports of the `--stream-width`.
+4. `_manifest` records its ports and timing.
+5. `Compilation.files` names the top module's ports, and writes the Verilog.
+"""
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from itertools import islice
-from typing import Any
+from typing import assert_never
 
 import msgspec
 from amaranth.lib import wiring
 
 from bnn2pga.errors import InputError
-from bnn2pga.gateware.array import Array, CombArray
-from bnn2pga.gateware.core import Core
+from bnn2pga.gateware.array import ArrayCore, CombArray, Layout
+from bnn2pga.gateware.core import Core, StreamCore
+from bnn2pga.gateware.folded import Folded
+from bnn2pga.gateware.folded.blocks import Placement
 from bnn2pga.gateware.narrow import with_stream_width
 from bnn2pga.gateware.top import AxiTop
-from bnn2pga.gateware.tree import CombTree, Tree
+from bnn2pga.gateware.tree import CombTree, TreeCore
+from bnn2pga.gateware.tree.pipeline import TreePlan, plan_tree
 from bnn2pga.gateware.verilog import to_verilog
 from bnn2pga.network import Network
 from bnn2pga.targets import DEVICES
 from bnn2pga.tools.design import CERTIFICATE, MANIFEST, Design
-from bnn2pga.tools.manifest import Manifest
+from bnn2pga.tools.manifest import Architecture, Manifest
 
-from .fit import candidates
+from .cost import stage_cost
+from .fit import Folding, candidates
 from .options import Hardware
 from .prices import Cost
+
+_Plan = TreePlan | Layout | Folding
 
 
 @dataclass(frozen=True)
@@ -35,69 +49,96 @@ class _Recipe:
 
 
 @dataclass(frozen=True)
-class Circuit:
+class Compilation:
     """A network as hardware. `core` is the architecture's component; `top` has the final ports."""
 
     manifest: Manifest
-    core: Any
+    core: Core
     top: wiring.Component
 
     def files(self) -> dict[str, str]:
-        """The Verilog, and what only this architecture writes beside it."""
-        name = self.manifest.top
-        files = {f"{name}.v": to_verilog(self.top, name)}
-        files |= {f"{name}_{file}": text for file, text in getattr(self.core, "files", {}).items()}
-        # A core behind narrower ports holds the one that the certificate describes.
-        inner = getattr(self.core, "core", self.core)
-        if hasattr(inner, "certificate"):
-            files[CERTIFICATE] = msgspec.json.encode(inner.certificate()).decode() + "\n"
+        """The Verilog, and what only some architectures write beside it."""
+        manifest, core = self.manifest, self.core
+        files = {f"{manifest.top}.v": to_verilog(self.top, manifest.top)}
+        if core.reloadable:
+            files[manifest.weights_file] = "".join(f"{word:08x}\n" for word in core.config_words)
+        if certificate := core.certificate():
+            files[CERTIFICATE] = msgspec.json.encode(certificate).decode() + "\n"
         return files
 
 
-def circuits(network: Network, hardware: Hardware, reserve: Cost) -> Iterator[Circuit]:
+Circuit = Compilation
+
+
+def circuits(network: Network, hardware: Hardware, reserve: Cost) -> Iterator[Compilation]:
     """The circuits that suit the options, best first. Only the automatic fit gives several."""
-    if not _is_fitted(hardware):
-        arch = hardware.arch or ("array" if hardware.reloadable else "tree")
-        yield _circuit(arch, _unrolled(network, arch, hardware), _Recipe(hardware, reserve))
-        return
-    for rank, candidate in enumerate(candidates(network, hardware, reserve)):
-        yield _circuit(candidate.arch, candidate.build(), _Recipe(hardware, reserve, rank))
+    for rank, plan in enumerate(_plans(network, hardware, reserve)):
+        yield _compiled(plan, _Recipe(hardware, reserve, rank))
 
 
-def rebuild(design: Design) -> Circuit:
+def rebuild(design: Design) -> Compilation:
     """The circuit that a folder was compiled from."""
     damaged = InputError(
         f"{design.folder / MANIFEST}: `details.recipe` is damaged; compile the model again"
     )
     try:
-        recipe = msgspec.convert(design.manifest.details.get("recipe"), _Recipe)
+        recipe = msgspec.convert(design.manifest.details.recipe, _Recipe)
     except msgspec.ValidationError:
         raise damaged from None
-    found = circuits(design.network, recipe.hardware, recipe.reserve)
-    if circuit := next(islice(found, max(recipe.rank, 0), None), None):
-        return circuit
+    plans = _plans(design.network, recipe.hardware, recipe.reserve)
+    if plan := next(islice(plans, max(recipe.rank, 0), None), None):
+        return _compiled(plan, recipe)
     raise damaged
 
 
-def _is_fitted(hardware: Hardware) -> bool:
-    if hardware.arch or hardware.reloadable or hardware.interface == "comb":
-        return hardware.arch == "folded"
-    return hardware.target in DEVICES or hardware.interval is not None
+def _compiled(plan: _Plan, recipe: _Recipe) -> Compilation:
+    arch, core = _core(plan, comb=recipe.hardware.interface == "comb")
+    core = _narrowed(core, recipe.hardware)
+    manifest = _manifest(arch, core, recipe)
+    return Compilation(manifest, core, AxiTop(core) if isinstance(core, StreamCore) else core)
 
 
-def _unrolled(network: Network, arch: str, hardware: Hardware) -> Any:
-    target, effort = hardware.target, hardware.effort
-    if hardware.interface == "comb":
-        if arch == "array":
-            return CombArray(network)
-        return CombTree(network, target=target, effort=effort)
-    core: Core
-    if arch == "array":
-        core = Array(network, reloadable=hardware.reloadable)
+def _plans(network: Network, hardware: Hardware, reserve: Cost) -> Iterator[_Plan]:
+    comb = hardware.interface == "comb"
+    has_goal = hardware.target in DEVICES or hardware.interval is not None
+    if hardware.arch == "array" or hardware.reloadable:
+        yield Layout(network, reloadable=hardware.reloadable)
+    elif hardware.arch == "folded" or (hardware.arch is None and has_goal and not comb):
+        yield from candidates(network, hardware, reserve)
     else:
-        core = Tree(network, target=target, clock=hardware.clock, effort=effort)
-    if hardware.stream_width is not None:
-        core = with_stream_width(core, hardware.stream_width)
+        yield plan_tree(
+            network, target=hardware.target, effort=hardware.effort, clock=hardware.clock, comb=comb
+        )
+
+
+def _core(plan: _Plan, *, comb: bool) -> tuple[Architecture, Core]:
+    match plan:
+        case TreePlan():
+            return "tree", CombTree(plan) if comb else TreeCore(plan)
+        case Layout():
+            return "array", CombArray(plan) if comb else ArrayCore(plan)
+        case Folding():
+            return "folded", _folded(plan)
+        case _:
+            assert_never(plan)
+
+
+def _folded(design: Folding) -> Core:
+    if design.prices.family != design.family:
+        return Folded(design.plan, lambda _: Placement(None, design.family == "generic"))
+    core = Folded(design.plan, design.prices.placement)
+    core.facts.predicted_cells = round(design.cost.cells)
+    core.facts.predicted_block_rams = design.cost.block_rams
+    for name, stage in design.plan.stages.items():
+        core.facts.nodes[name].area = round(stage_cost(stage, design.prices).cells)
+    return core
+
+
+def _narrowed(core: Core, hardware: Hardware) -> Core:
+    """A framed core was planned for its stream width, and stays as it is."""
+    if hardware.stream_width is None or core.framed or not isinstance(core, StreamCore):
+        return core
+    core = with_stream_width(core, hardware.stream_width)
     if hardware.interval is not None and core.interval > hardware.interval:
         raise InputError(
             f"with --stream-width {hardware.stream_width} a row takes {core.interval} clocks, more "
@@ -106,22 +147,20 @@ def _unrolled(network: Network, arch: str, hardware: Hardware) -> Any:
     return core
 
 
-def _circuit(arch: str, core: Any, recipe: _Recipe) -> Circuit:
-    hardware, is_stream = recipe.hardware, isinstance(core, Core)
-    below_top = "core." if is_stream else ""
-    manifest = Manifest(
+def _manifest(arch: Architecture, core: Core, recipe: _Recipe) -> Manifest:
+    hardware = recipe.hardware
+    return Manifest(
         top=hardware.name,
         arch=arch,
         interface=hardware.interface,
         target=hardware.target,
-        latency=int(core.latency) if is_stream else 0,
-        interval=int(core.interval) if is_stream else 1,
+        latency=int(core.latency),
+        interval=int(core.interval),
         input=core.inputs,
         output=core.outputs,
-        framed=is_stream and core.framed,
+        framed=core.framed,
         clock_mhz=hardware.clock,
-        reloadable=hardware.reloadable,
-        probes=[vars(probe) | {"net": below_top + probe.net} for probe in core.probes],
-        details=getattr(core, "details", {}) | {"recipe": asdict(recipe)},
+        reloadable=core.reloadable,
+        probes=core.probes_below("core") if isinstance(core, StreamCore) else core.probes,
+        details=msgspec.structs.replace(core.facts, recipe=asdict(recipe)),
     )
-    return Circuit(manifest, core, AxiTop(core) if is_stream else core)

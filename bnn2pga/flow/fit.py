@@ -1,25 +1,21 @@
-# amaranth: UnusedElaboratable=no
 """Chooses the architecture and, for `folded`, how much of each layer to build."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from math import ceil, inf, isqrt, prod
 
 from bnn2pga import limits, progress
-from bnn2pga.cells.fabric import fabric_for
-from bnn2pga.cells.lowering import lower, weighted_bits
-from bnn2pga.cells.schedule import register_count, schedule
+from bnn2pga.cells.lowering import weighted_bits
+from bnn2pga.cells.schedule import register_count
 from bnn2pga.errors import FitError
-from bnn2pga.gateware.core import Core
-from bnn2pga.gateware.folded import Folded, Plan, Planner
-from bnn2pga.gateware.folded.blocks import Placement
+from bnn2pga.gateware.folded import Plan, Planner
 from bnn2pga.gateware.folded.plan import first_true
 from bnn2pga.gateware.folded.prune import prune
 from bnn2pga.gateware.folded.stages import Sweep
-from bnn2pga.gateware.narrow import fitted_beats, with_stream_width
-from bnn2pga.gateware.tree import Tree
+from bnn2pga.gateware.narrow import fitted_beats
+from bnn2pga.gateware.tree.pipeline import TreePlan, plan_tree
 from bnn2pga.network import Beats, Network
 from bnn2pga.targets import DEVICES, Device, family_of
 
@@ -41,15 +37,18 @@ _TREE_REGISTERS = {"ice40": 1.6, "ecp5": 1.15}  # a pipelined tree's cells over 
 
 
 @dataclass(frozen=True)
-class Candidate:
-    arch: str
+class Folding:
+    """A folded design, with the prices that chose it and its cost at those."""
+
+    plan: Plan
+    prices: Prices
     cost: Cost
-    build: Callable[[], Core]
+    family: str  # the target's, which may have no prices of its own
 
 
 def candidates(
     network: Network, hardware: Hardware, reserve: Cost | None = None
-) -> Iterator[Candidate]:
+) -> Iterator[TreePlan | Folding]:
     """Designs for `hardware`, best first; each next one is for when the last cannot be placed.
 
     `reserve` is kept free on the device.
@@ -64,13 +63,13 @@ def candidates(
             if interval and not rival:
                 return
     with progress.step("Fitting the layers"):
-        design: _Design | None = fit.first(device)
+        design: Folding | None = fit.first(device)
     while design:
-        yield design.candidate()
+        yield design
         design = fit.smaller(design, device) if device and not interval else None
 
 
-def _tree(network: Network, hardware: Hardware, cells: float) -> Candidate | None:
+def _tree(network: Network, hardware: Hardware, cells: float) -> TreePlan | None:
     """The tree, if it takes at most `cells` and keeps the interval asked for."""
     if weighted_bits(network) > limits.TREE_BITS:
         return None
@@ -81,40 +80,10 @@ def _tree(network: Network, hardware: Hardware, cells: float) -> Candidate | Non
         beats = (fitted_beats(b, hardware.stream_width, side) for side, b in sides.items())
         if max(side.count for side in beats) > hardware.interval:
             return None
-    clock = hardware.clock or fabric_for(hardware.target).default_clock
-    netlist = lower(network, target=hardware.target, effort=0, clock=clock)
-    logic = netlist.cell_count * _TREE_REGISTERS.get(family_of(hardware.target), 1)
+    tree = plan_tree(network, target=hardware.target, clock=hardware.clock, effort=hardware.effort)
+    logic = tree.netlist.cell_count * _TREE_REGISTERS.get(family_of(hardware.target), 1)
     # A logic cell holds one flip-flop.
-    cost = Cost(max(logic, register_count(netlist, schedule(netlist, [*network.outputs], clock))))
-
-    def build() -> Core:
-        tree = Tree(network, target=hardware.target, clock=hardware.clock, effort=hardware.effort)
-        return with_stream_width(tree, hardware.stream_width) if hardware.stream_width else tree
-
-    return Candidate("tree", cost, build) if cost.cells <= cells else None
-
-
-@dataclass(frozen=True)
-class _Design:
-    plan: Plan
-    prices: Prices
-    cost: Cost
-    family: str  # the target's, which may have no prices of its own
-
-    def candidate(self) -> Candidate:
-        return Candidate("folded", self.cost, self._build)
-
-    def _build(self) -> Core:
-        is_priced, anywhere = self.prices.family == self.family, self.family == "generic"
-        core = Folded(
-            self.plan, self.prices.placement if is_priced else lambda _: Placement(None, anywhere)
-        )
-        if is_priced:
-            core.details["predicted_cells"] = round(self.cost.cells)
-            core.details["predicted_block_rams"] = self.cost.block_rams
-            for name, stage in self.plan.stages.items():
-                core.details["nodes"][name]["area"] = round(stage_cost(stage, self.prices).cells)
-        return core
+    return tree if max(logic, register_count(tree.netlist, tree.schedules)) <= cells else None
 
 
 class _Fit:
@@ -135,7 +104,7 @@ class _Fit:
         # With this much time, every stage does one thing per clock.
         self._longest = max(self._work, len(pruned.input_levels), self._planner.shortest)
 
-    def _plan(self, interval: int, family: str, exchange_rate: float) -> _Design | None:
+    def _plan(self, interval: int, family: str, exchange_rate: float) -> Folding | None:
         priced = family if family in _BLOCK_CELLS else "ecp5"
         prices = Prices(priced, _BLOCK_CELLS[priced] * exchange_rate)
 
@@ -145,14 +114,14 @@ class _Fit:
         # Rarely, the ports take one clock more at one interval than at a shorter one.
         intervals = range(interval, self._planner.shortest - 1, -1)
         plan = next(filter(None, (self._planner.plan(n, smallest) for n in intervals)), None)
-        return _Design(plan, prices, plan_cost(plan, prices), family) if plan else None
+        return Folding(plan, prices, plan_cost(plan, prices), family) if plan else None
 
     def room(self, device: Device, share: float = 1) -> Cost:
         """What the core may take: a `share` of the cells, and all block RAMs."""
         cells = device.cells * share
         return Cost(cells, device.block_rams, cells) + self._reserve * -1
 
-    def _at(self, interval: int, family: str, room: Cost) -> _Design | None:
+    def _at(self, interval: int, family: str, room: Cost) -> Folding | None:
         """The smallest design at `interval` that fits the room, trading blocks and cells."""
         interval = min(interval, self._longest)
         if not (design := self._design(interval, family, 1)):
@@ -161,7 +130,7 @@ class _Fit:
         if lacks_cells == lacks_blocks:
             return None if lacks_cells else design
 
-        def traded(exchange_rate: float, untraded: _Design = design) -> _Design:
+        def traded(exchange_rate: float, untraded: Folding = design) -> Folding:
             return self._design(interval, family, exchange_rate) or untraded
 
         # The smallest trade that ends the lack leaves the most of the other resource.
@@ -172,20 +141,20 @@ class _Fit:
         design = traded(rates[enough])
         return None if any(_lacks(design.cost, room)) else design
 
-    def within(self, interval: int, device: Device | None) -> _Design | None:
+    def within(self, interval: int, device: Device | None) -> Folding | None:
         """The smallest design that takes a row every `interval` clocks."""
         if device:
             return self._at(interval, device.family, self.room(device))
         return self._design(min(interval, self._longest), family_of(self._hardware.target), 1)
 
-    def _fastest(self, family: str, room: Cost, shortest: int = 1) -> _Design | None:
+    def _fastest(self, family: str, room: Cost, shortest: int = 1) -> Folding | None:
         if shortest > self._longest or not self._at(self._longest, family, room):
             return None
         shortest = max(shortest, self._planner.shortest)
         interval = first_true(lambda n: self._at(n, family, room) is not None, shortest)
         return self._at(interval, family, room)
 
-    def first(self, device: Device | None) -> _Design:
+    def first(self, device: Device | None) -> Folding:
         shortest, interval = self._planner.shortest, self._hardware.interval
         if interval and interval < shortest:
             raise FitError(
@@ -204,7 +173,7 @@ class _Fit:
             raise FitError(self._shortfall(device, interval))
         return design
 
-    def smaller(self, failed: _Design, device: Device) -> _Design | None:
+    def smaller(self, failed: Folding, device: Device) -> Folding | None:
         """The next design to try. Either resource may have run out, so spare both if possible."""
         room = replace(self.room(device), cells=failed.cost.cells * _STEP_DOWN)
         rooms = replace(room, block_rams=room.block_rams - 1), room

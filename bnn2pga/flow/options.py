@@ -4,14 +4,15 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from numbers import Integral
+from typing import get_args
 
 from bnn2pga.errors import InputError
 from bnn2pga.network.names import KEYWORDS
 from bnn2pga.targets import family_of
-from bnn2pga.tools.manifest import MODULE_NAME
+from bnn2pga.tools.manifest import MODULE_NAME, Architecture, Interface
 
-ARCHITECTURES = ("tree", "array", "folded")
-INTERFACES = ("stream", "comb")
+ARCHITECTURES = get_args(Architecture)
+INTERFACES = get_args(Interface)
 # Our own ports, which Verilator will not have as the module's name, and the chips' primitives.
 _TAKEN = re.compile(
     r"x|y|clk|rst|([sm]_axis|cfg)_t\w+|(SB|TRELLIS)_\w+|LUT\d\w*|CARRY\d|CCU2\w|FD[RSCP]E|INV"
@@ -23,9 +24,9 @@ _INTERVAL = 10**9
 @dataclass(frozen=True)
 class Hardware:
     name: str = "top"
-    arch: str | None = None
+    arch: Architecture | None = None
     target: str = "generic"
-    interface: str = "stream"
+    interface: Interface = "stream"
     clock: float | None = None  # MHz
     interval: int | None = None
     stream_width: int | None = None

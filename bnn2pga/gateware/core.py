@@ -1,10 +1,15 @@
-"""What every architecture offers: a component with one stream in and one out."""
+"""What every architecture offers: a component, its timing, and the facts for its manifest."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
 
 from bnn2pga.network import Beats
+from bnn2pga.tools.manifest import CoreFacts, ProbePoint
+from bnn2pga.tools.ports import CONFIG_BITS
 
 
 def beat_stream(beats: Beats) -> stream.Signature:
@@ -12,36 +17,62 @@ def beat_stream(beats: Beats) -> stream.Signature:
     return stream.Signature(data.StructLayout({"data": beats.width, "last": 1}))
 
 
-@dataclass(frozen=True)
-class Probe:
-    """Where a node's codes can be seen in the Verilog, to find the first neuron that differs.
-
-    `net` is the dotted path below the core. It holds `elements` of the node, `bits` bits each,
-    `delay` unstalled clocks after the input was accepted.
-    """
-
-    node: str
-    net: str
-    elements: tuple[int, ...]
-    bits: int
-    delay: int
-    later: tuple[int, ...] = ()
-
-
 class Core(wiring.Component):
-    """A network as a stream component, in the `sync` domain.
+    """A network as a component. `inputs` and `outputs` say how codes lie on its ports.
 
     With nothing stalled, the first output beat is valid `latency` clocks after the first input
-    beat was accepted, and a row is accepted every `interval` clocks. A core that is not `framed`
-    has one beat per row: it ignores `last` and always sets it.
+    beat was accepted, and a row is accepted every `interval` clocks (the initiation interval).
+    """
+
+    latency, interval = 0, 1
+    framed = False  # whether a row can have several beats, which `last` ends
+    config_words: Sequence[int] = ()  # what a reloadable core must be sent first
+
+    def __init__(self, inputs: Beats, outputs: Beats, ports: dict[str, wiring.Member]) -> None:
+        self.inputs, self.outputs = inputs, outputs
+        self.probes: list[ProbePoint] = []
+        self.facts = CoreFacts()
+        super().__init__(ports)
+
+    @property
+    def reloadable(self) -> bool:
+        return bool(self.config_words)
+
+    def certificate(self) -> dict[str, Any] | None:
+        """The content of `certificate.json`, if this core's proof needs hints."""
+        return None
+
+    def probes_below(self, instance: str, later: int = 0) -> list[ProbePoint]:
+        """The probes as seen by a parent, whose rows reach this `instance` some clocks `later`."""
+        return [replace(p, net=f"{instance}.{p.net}", delay=p.delay + later) for p in self.probes]
+
+
+class PlainCore(Core):
+    """A core with no handshake: `y` is the result for the `x` of `latency` clocks ago."""
+
+    def __init__(self, inputs: Beats, outputs: Beats) -> None:
+        super().__init__(inputs, outputs, {"x": In(inputs.width), "y": Out(outputs.width)})
+
+
+class StreamCore(Core):
+    """A core in the `sync` domain, with the stream `i` of rows and the stream `o` of results.
+
+    One that is not `framed` has one beat per row: it ignores `last` and always sets it. One with
+    `config_words` takes them on a third stream, `cfg`.
     """
 
     def __init__(
-        self, inputs: Beats, outputs: Beats, *, latency: int, interval: int, framed: bool = False
+        self,
+        inputs: Beats,
+        outputs: Beats,
+        *,
+        latency: int,
+        interval: int = 1,
+        framed: bool = False,
+        config_words: Sequence[int] = (),
     ) -> None:
-        self.inputs, self.outputs = inputs, outputs
-        self.latency, self.interval, self.framed = latency, interval, framed
-        self.probes: list[Probe] = []
-        super().__init__(
-            {"i": wiring.In(beat_stream(inputs)), "o": wiring.Out(beat_stream(outputs))}
-        )
+        self.latency, self.interval = latency, interval
+        self.framed, self.config_words = framed, config_words
+        ports = {"i": In(beat_stream(inputs)), "o": Out(beat_stream(outputs))}
+        config = {"cfg": In(stream.Signature(CONFIG_BITS))} if config_words else {}
+        super().__init__(inputs, outputs, ports | config)

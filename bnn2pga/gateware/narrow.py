@@ -1,6 +1,5 @@
 """`--stream-width`: a core that takes a row in one beat, behind ports of a chosen width."""
 
-from dataclasses import replace
 from typing import Any
 
 from amaranth import Cat, Const, Module, Signal, Value
@@ -9,13 +8,11 @@ from amaranth.lib import wiring
 from bnn2pga import limits
 from bnn2pga.errors import InputError
 from bnn2pga.network import Beats
+from bnn2pga.tools.manifest import WIDEST_CODE
 
-from .config import ConfigurableCore, is_reloadable
-from .core import Core
+from .core import StreamCore
 from .framing import Framer
 from .top import padded
-
-_WIDEST_CODE = 62  # what the host's integers hold
 
 
 def fitted_beats(beats: Beats, width: int, side: str) -> Beats:
@@ -28,7 +25,7 @@ def fitted_beats(beats: Beats, width: int, side: str) -> Beats:
             f"--stream-width {width} is not possible; give a multiple of 8, "
             f"from 8 to {limits.STREAM_WIDTH}"
         )
-    for bits in range(beats.bits, min(width, _WIDEST_CODE) + 1):
+    for bits in range(beats.bits, min(width, WIDEST_CODE) + 1):
         if padded(width // bits * bits) == width:
             return Beats(bits, width // bits, beats.order)
     raise InputError(
@@ -37,13 +34,13 @@ def fitted_beats(beats: Beats, width: int, side: str) -> Beats:
     )
 
 
-def with_stream_width(core: Core, bits: int) -> Core:
+def with_stream_width(core: StreamCore, bits: int) -> StreamCore:
     """`core` with `tdata` of `bits` bits and a `tlast` on both sides."""
     return _Narrow(core, bits)
 
 
-class _Narrow(ConfigurableCore):
-    def __init__(self, core: Core, bits: int) -> None:
+class _Narrow(StreamCore):
+    def __init__(self, core: StreamCore, bits: int) -> None:
         assert not core.framed and core.interval == 1
         self.core = core
         inputs = fitted_beats(core.inputs, bits, "input")
@@ -54,14 +51,12 @@ class _Narrow(ConfigurableCore):
             latency=inputs.count - 1 + core.latency + (outputs.count > 1),
             interval=max(inputs.count, outputs.count),
             framed=True,
-            reloadable=is_reloadable(core),
+            config_words=core.config_words,
         )
-        self.details = getattr(core, "details", {})
-        self.files = getattr(core, "files", {})
-        self.probes = [
-            replace(probe, net=f"core.{probe.net}", delay=probe.delay + inputs.count - 1)
-            for probe in core.probes
-        ]
+        self.probes, self.facts = core.probes_below("core", inputs.count - 1), core.facts
+
+    def certificate(self) -> dict[str, Any] | None:
+        return self.core.certificate()
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

@@ -6,8 +6,9 @@ from amaranth import Module
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from .config import CONFIG_BITS, is_reloadable
-from .core import Core
+from bnn2pga.tools.ports import stream_ports
+
+from .core import StreamCore
 
 
 def padded(width: int) -> int:
@@ -18,21 +19,12 @@ def padded(width: int) -> int:
 class AxiTop(wiring.Component):
     """A core under its AXI4-Stream port names. It adds no latency."""
 
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: StreamCore) -> None:
         self.core = core
-        members = {}
-        for side, beats, along, against in (
-            ("s_axis", core.inputs, In, Out),
-            ("m_axis", core.outputs, Out, In),
-        ):
-            members[f"{side}_tdata"] = along(padded(beats.width))
-            members[f"{side}_tvalid"] = along(1)
-            members[f"{side}_tready"] = against(1)
-            if core.framed:
-                members[f"{side}_tlast"] = along(1)
-        if is_reloadable(core):
-            members |= {"cfg_tdata": In(CONFIG_BITS), "cfg_tvalid": In(1), "cfg_tready": Out(1)}
-        super().__init__(members)
+        ports = stream_ports(
+            core.inputs, core.outputs, framed=core.framed, reloadable=core.reloadable
+        )
+        super().__init__({port.name: (In if port.is_input else Out)(port.width) for port in ports})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -48,7 +40,7 @@ class AxiTop(wiring.Component):
         ]
         if core.framed:
             m.d.comb += self.m_axis_tlast.eq(core.o.payload.last)
-        if is_reloadable(core):
+        if core.reloadable:
             m.d.comb += [
                 core.cfg.payload.eq(self.cfg_tdata),
                 core.cfg.valid.eq(self.cfg_tvalid),

@@ -7,6 +7,7 @@ from bnn2pga.errors import FitError
 from bnn2pga.flow import fit, route
 from bnn2pga.flow.options import Hardware
 from bnn2pga.flow.prices import Cost
+from bnn2pga.gateware.tree.pipeline import TreePlan
 from bnn2pga.targets import DEVICES
 from tests import networks
 from tests.gateware.folded import samples
@@ -27,14 +28,14 @@ def refusal(network, **hardware):
 
 
 def test_a_device_gets_the_tree_only_if_that_fits():
-    assert best(SMALL, target="ice40-hx1k").arch == "tree"
-    assert best(MEDIUM, target="ice40-hx1k").arch == "folded"
-    assert best(SMALL, target="ice40-hx1k", arch="folded").build().interval == 1
+    assert isinstance(best(SMALL, target="ice40-hx1k"), TreePlan)
+    assert isinstance(best(MEDIUM, target="ice40-hx1k"), fit.Folding)
+    assert best(SMALL, target="ice40-hx1k", arch="folded").plan.interval == 1
 
 
 def test_a_larger_device_is_faster():
     targets = "ice40-hx1k", "ice40-up5k", "ecp5-25f"
-    slow, middle, fast = (best(MEDIUM, target=t, arch="folded").build().interval for t in targets)
+    slow, middle, fast = (best(MEDIUM, target=t, arch="folded").plan.interval for t in targets)
     assert slow > middle > fast
 
 
@@ -44,7 +45,7 @@ def test_each_next_candidate_is_slower_and_smaller(target):
     assert len(found) == 3 and found[0].cost.cells <= DEVICES[target].cells
     for first, second in pairwise(found):
         assert second.cost.cells < first.cost.cells
-        assert second.build().interval > first.build().interval
+        assert second.plan.interval > first.plan.interval
 
 
 def test_the_reserve_stays_free():
@@ -56,17 +57,17 @@ def test_the_reserve_stays_free():
 @pytest.mark.parametrize("target", ["generic", "xc7", "ice40", "ecp5-25f"])
 def test_an_interval_is_kept_and_a_longer_one_costs_less(target):
     fast, slow = (best(MEDIUM, target=target, interval=n) for n in (40, 400))
-    assert (fast.build().interval, slow.build().interval) == (40, 400)
+    assert (fast.plan.interval, slow.plan.interval) == (40, 400)
     assert slow.cost.cells < fast.cost.cells
 
 
 def test_an_interval_takes_the_tree_where_that_is_smaller():
-    assert best(networks.xor(), interval=50).arch == "tree"
-    assert best(samples.residual(), interval=1).arch == "tree"
+    assert isinstance(best(networks.xor(), interval=50), TreePlan)
+    assert isinstance(best(samples.residual(), interval=1), TreePlan)
 
 
 def test_an_interval_is_no_longer_than_the_work():
-    assert best(SMALL, arch="folded", interval=10**9).build().interval < 100
+    assert best(SMALL, arch="folded", interval=10**9).plan.interval < 100
 
 
 def test_an_interval_below_the_pixel_count_is_refused():
@@ -76,14 +77,14 @@ def test_an_interval_below_the_pixel_count_is_refused():
 def test_where_nothing_fits_the_message_names_the_lack_and_a_device_that_does():
     message = refusal(LARGE, target="ice40-up5k")
     assert "block RAMs" in message and "more than its 30" in message
-    assert best(LARGE, target=message.split("use --target ")[1]).arch == "folded"
+    assert isinstance(best(LARGE, target=message.split("use --target ")[1]), fit.Folding)
 
 
 def test_where_an_interval_does_not_fit_the_message_names_one_that_does():
     message = refusal(MEDIUM, target="ice40-up5k", interval=2)
     assert "logic cells" in message and "use --target ecp5" in message
     interval = int(message.split("give --interval ")[1].split()[0])
-    assert best(MEDIUM, target="ice40-up5k", interval=interval).build().interval == interval
+    assert best(MEDIUM, target="ice40-up5k", interval=interval).plan.interval == interval
 
 
 @pytest.mark.slow

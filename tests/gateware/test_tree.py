@@ -10,6 +10,7 @@ from bnn2pga.checks import verify_design
 from bnn2pga.gateware.repeated import to_rtlil
 from bnn2pga.gateware.top import AxiTop
 from bnn2pga.gateware.tree import CombTree, Tree
+from bnn2pga.gateware.tree.pipeline import plan_tree
 from bnn2pga.gateware.verilog import to_verilog
 from tests.checks.designs import write_design
 from tests.networks import one_layer, random_convolutional, random_dense, xor
@@ -48,7 +49,7 @@ def test_a_layer_in_regions_is_proved(tmp_path, monkeypatch, levels, top, steps)
 
 
 def test_modules_and_nets_carry_the_networks_names():
-    text = to_verilog(CombTree(xor()), "top")
+    text = to_verilog(CombTree(plan_tree(xor(), comb=True)), "top")
     assert {"both", "neither", "xor_"} <= set(re.findall(r"module \\top\.(\w+) ", text))
     assert {"a", "b", "both_out", "neither_out"} <= set(re.findall(r"wire (\w+);", text))
     assert "posedge" not in text

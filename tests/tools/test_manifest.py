@@ -8,7 +8,7 @@ from bnn2pga.errors import InputError
 from bnn2pga.network import Beats
 from bnn2pga.tools.design import Design
 from bnn2pga.tools.folder import Folder
-from bnn2pga.tools.manifest import Manifest, read_manifest
+from bnn2pga.tools.manifest import Manifest, ProbePoint, read_manifest
 from tests.damage import damaged_bytes
 from tests.networks import random_convolutional, random_dense, xor
 
@@ -17,7 +17,7 @@ FORMAT_1 = Path(__file__).with_name("format1")
 
 def manifest_of(network):
     sides = Beats.whole_input(network), Beats.whole_output(network)
-    probe = {"node": "x", "net": "core.x.out", "elements": [0], "bits": 1, "delay": 0, "later": []}
+    probe = ProbePoint("x", "core.x.out", (0,), bits=1, delay=0)
     return Manifest("top", "tree", "stream", "ecp5-25f", 3, 1, *sides, probes=[probe])
 
 
@@ -46,6 +46,9 @@ def test_the_fixed_keys():
         (lambda m: m.pop("latency"), "damaged .*latency"),
         (lambda m: m.update(top="../top"), "damaged .*top"),
         (lambda m: m.update(top="top; shell ls"), "damaged .*top"),
+        (lambda m: m.update(target="ecp5; shell ls"), "damaged .*target"),
+        (lambda m: m["details"].update(config_words="many"), "damaged .*config_words"),
+        (lambda m: m["input"].update(per_beat=0), "`input.per_beat` does not match"),
         (lambda m: m.update(interval=0), "damaged .*interval"),
         (lambda m: m["input"].update(order=[0, 0]), "`input.order` does not match"),
         (lambda m: m["output"].update(scale=[2]), "`output.scale` does not match"),

@@ -1,6 +1,6 @@
 """The gate array: a grid of one add/subtract/pass cell for each layer."""
 
-from .cell import Cell, Function
-from .core import Array, CombArray
+from .core import Array, ArrayCore, CombArray
+from .layout import Layout
 
-__all__ = ["Array", "Cell", "CombArray", "Function"]
+__all__ = ["Array", "ArrayCore", "CombArray", "Layout"]

@@ -6,19 +6,15 @@ from itertools import pairwise
 from typing import Any
 
 from amaranth import Cat, Module, Signal, Value
-from amaranth.lib import wiring
-from amaranth.lib.wiring import In, Out
 
 from bnn2pga.network import Beats, Input, Network, Output
 from bnn2pga.network.names import identifiers
+from bnn2pga.tools.manifest import CoreFacts, GridFacts, ProbePoint
 
-from ..config import ConfigurableCore
-from ..core import Probe
+from ..core import PlainCore, StreamCore
 from .block import Block, InputBlock, OutputBlock
 from .grid import Grid
 from .layout import Layout
-
-WEIGHTS_FILE = "weights.hex"
 
 
 class _Blocks:
@@ -49,7 +45,7 @@ class _Blocks:
         names = numbered if layout.reloadable else identifiers(self.blocks, _TAKEN)
         self.instances = dict(zip(self.blocks, names, strict=True))
         self.probes = [
-            Probe(
+            ProbePoint(
                 grid.node,
                 f"{self.instances[grid.node]}.codes",
                 tuple(grid.elements),
@@ -58,7 +54,7 @@ class _Blocks:
             )
             for grid in self.grids
         ]
-        self.details: dict[str, Any] = {"grids": {grid.node: _facts(grid) for grid in self.grids}}
+        self.facts = CoreFacts(grids={grid.node: _facts(grid) for grid in self.grids})
 
     def connect(self, m: Module, x: Value, y: Value, advance: Value | int) -> None:
         for name, block in self.blocks.items():
@@ -79,27 +75,26 @@ class _Blocks:
 _TAKEN = ("clk", "rst", "x", "y", "advance", "filled", "codes", "row")
 
 
-def _facts(grid: Grid) -> dict[str, int]:
+def _facts(grid: Grid) -> GridFacts:
     digits = grid.plan.digits
     joins, columns = len(grid.tiles) - 1, digits.shape[1]
-    return {
-        "rows": len(digits) + joins,
-        "columns": columns,
-        "sum_bits": grid.plan.width,
-        "add": int((digits > 0).sum()) + joins * columns,
-        "subtract": int((digits < 0).sum()),
-        "pass": int((digits == 0).sum()),
-    }
+    return GridFacts(
+        rows=len(digits) + joins,
+        columns=columns,
+        sum_bits=grid.plan.width,
+        add=int((digits > 0).sum()) + joins * columns,
+        subtract=int((digits < 0).sum()),
+        passing=int((digits == 0).sum()),
+    )
 
 
-class CombArray(wiring.Component):
+class CombArray(PlainCore):
     """The array without registers: `y` follows `x`."""
 
-    def __init__(self, network: Network) -> None:
-        self._blocks = blocks = _Blocks(Layout(network, reloadable=False), clocked=False)
-        self.inputs, self.outputs = blocks.inputs, blocks.outputs
-        self.probes, self.details = blocks.probes, blocks.details
-        super().__init__({"x": In(self.inputs.width), "y": Out(self.outputs.width)})
+    def __init__(self, layout: Layout) -> None:
+        self._blocks = blocks = _Blocks(layout, clocked=False)
+        super().__init__(blocks.inputs, blocks.outputs)
+        self.probes, self.facts = blocks.probes, blocks.facts
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -107,26 +102,21 @@ class CombArray(wiring.Component):
         return m
 
 
-class Array(ConfigurableCore):
+class ArrayCore(StreamCore):
     """The systolic array. It takes a row per clock, and stands still while its output waits.
 
-    A `reloadable` array takes no row until it has been sent its `config_words` on `cfg`. Its
-    hardware depends on the network's shape and its weights' width alone; `weight_bits` makes
-    room for wider signed weights than this network has.
+    A reloadable one takes no row until it has been sent its `config_words` on `cfg`.
     """
 
-    def __init__(self, network: Network, *, reloadable: bool = False, weight_bits: int = 0) -> None:
-        layout = Layout(network, reloadable=reloadable, weight_bits=weight_bits)
+    def __init__(self, layout: Layout) -> None:
         self._blocks = blocks = _Blocks(layout, clocked=True)
-        super().__init__(
-            blocks.inputs, blocks.outputs, latency=blocks.latency, interval=1, reloadable=reloadable
-        )
-        self.probes, self.details = blocks.probes, blocks.details
-        if reloadable:
+        words = []
+        if layout.reloadable:
             # Even a network without layers takes a word, so that every load has an end.
-            self.config_words = [w for grid in blocks.grids for w in grid.settings.words] or [0]
-            self.details["config_words"] = len(self.config_words)
-            self.files = {WEIGHTS_FILE: "".join(f"{word:08x}\n" for word in self.config_words)}
+            words = [word for grid in blocks.grids for word in grid.settings.words] or [0]
+        super().__init__(blocks.inputs, blocks.outputs, latency=blocks.latency, config_words=words)
+        self.probes, self.facts = blocks.probes, blocks.facts
+        self.facts.config_words = len(words)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -160,3 +150,14 @@ class Array(ConfigurableCore):
         m.d.comb += [grid.word_in.eq(later.word_out) for grid, later in pairwise(grids)]
         m.d.comb += [grid.word_in.eq(self.cfg.payload) for grid in grids[-1:]]
         return loaded & ~self.cfg.valid
+
+
+class Array(ArrayCore):
+    """The systolic array of a network, for use in an Amaranth design.
+
+    A `reloadable` array's hardware depends on the network's shape and its weights' width alone;
+    `weight_bits` makes room for wider signed weights than this network has.
+    """
+
+    def __init__(self, network: Network, *, reloadable: bool = False, weight_bits: int = 0) -> None:
+        super().__init__(Layout(network, reloadable=reloadable, weight_bits=weight_bits))

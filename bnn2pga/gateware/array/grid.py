@@ -6,8 +6,8 @@ from amaranth import Array, Cat, Const, Module, Signal, Value
 from amaranth.lib.wiring import In, Out
 
 from bnn2pga.network import bits_for
+from bnn2pga.tools.ports import CONFIG_BITS
 
-from ..config import CONFIG_BITS
 from .block import Block
 from .cell import Columns, Function
 from .layout import Layout

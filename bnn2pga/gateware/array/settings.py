@@ -6,8 +6,8 @@ import numpy as np
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 
 from bnn2pga.network import Ints
+from bnn2pga.tools.ports import CONFIG_BITS
 
-from ..config import CONFIG_BITS
 from .cell import FUNCTION_BITS
 from .layout import Digits, GridLayout
 

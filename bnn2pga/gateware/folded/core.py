@@ -7,8 +7,9 @@ from amaranth import EnableInserter, Module, Value
 from amaranth.lib import wiring
 
 from bnn2pga.network.names import identifiers
+from bnn2pga.tools.manifest import NodeFacts, ProbePoint
 
-from ..core import Core, Probe
+from ..core import StreamCore
 from .blocks import Placement
 from .control import postponed
 from .engine import Engine
@@ -22,7 +23,7 @@ from .unit import Unit, drive
 _PORTS = "intake", "outlet", "clk", "rst"
 
 
-class Folded(Core):
+class Folded(StreamCore):
     """Carries out a plan. `place` says which memories become block RAM."""
 
     def __init__(self, plan: Plan, place: Place = lambda store: Placement(ice40=True)) -> None:
@@ -36,12 +37,7 @@ class Folded(Core):
         )
         self._labels = dict(zip(plan.stages, identifiers(plan.stages, _PORTS), strict=True))
         self.probes = [self._probe(n, s) for n, s in plan.stages.items() if isinstance(s, Sweep)]
-        self.details: dict[str, Any] = {
-            "nodes": {
-                name: {"module": self._labels[name], **_figures(stage)}
-                for name, stage in plan.stages.items()
-            }
-        }
+        self.facts.nodes = {n: _facts(self._labels[n], s) for n, s in plan.stages.items()}
 
     def elaborate(self, platform: Any) -> Module:
         m, plan = Module(), self._plan
@@ -67,11 +63,11 @@ class Folded(Core):
         drive(m, outlet.source, Words(last.data, last.valid & intake.running) if paced else last)
         return m
 
-    def _probe(self, name: str, sweep: Sweep) -> Probe:
+    def _probe(self, name: str, sweep: Sweep) -> ProbePoint:
         elements, times = self._plan.kept[name].nonzero()[0].tolist(), sweep.flow.times.tolist()
         later = tuple(time - times[0] for time in times[1:])
         net = f"{self._labels[name]}.result_data"
-        return Probe(name, net, tuple(elements), sweep.flow.bits, times[0], later)
+        return ProbePoint(name, net, tuple(elements), sweep.flow.bits, times[0], later)
 
     def _unit(self, stage: Stage) -> Unit:
         if isinstance(stage, Choice):
@@ -88,9 +84,9 @@ class Folded(Core):
         return starts
 
 
-def _figures(stage: Stage) -> dict[str, int]:
-    figures = {"busy_clocks": stage.busy, "results_per_word": stage.flow.lanes}
+def _facts(module: str, stage: Stage) -> NodeFacts:
+    facts = NodeFacts(module, busy_clocks=stage.busy, results_per_word=stage.flow.lanes)
     if isinstance(stage, Sweep):
-        figures["neurons_at_once"] = stage.width
-        figures["inputs_at_once"] = sum(scan.lanes for scan in stage.scans.values())
-    return figures
+        facts.neurons_at_once = stage.width
+        facts.inputs_at_once = sum(scan.lanes for scan in stage.scans.values())
+    return facts

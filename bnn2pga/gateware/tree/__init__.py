@@ -1,48 +1,35 @@
 """`--arch tree`: weights fixed in wiring, with adders shared between neurons."""
 
-from dataclasses import replace
 from typing import Any
 
 from amaranth import Module
 
-from bnn2pga.cells.fabric import fabric_for
-from bnn2pga.gateware.core import Core
+from bnn2pga.gateware.core import StreamCore
 from bnn2pga.network import Network
 
-from .certificate import Json, certificate
+from .certificate import certificate
 from .datapath import Datapath
 from .handshake import Handshake
+from .pipeline import TreePlan, plan_tree
 
 
 class CombTree(Datapath):
-    """The network with no registers: ports `x` and `y`."""
+    """A tree with no registers: `y` follows `x`."""
 
-    def __init__(self, network: Network, *, target: str = "generic", effort: int = 1) -> None:
-        super().__init__(network, target=target, effort=effort, clock=None)
-
-    def certificate(self) -> Json:
+    def certificate(self) -> dict[str, Any]:
         return certificate(self)
 
 
-class Tree(Core):
-    """The network pipelined for `clock` MHz, at one row per clock."""
+class TreeCore(StreamCore):
+    """A pipelined tree behind streams. It takes a row per clock, and queues its results."""
 
-    def __init__(
-        self,
-        network: Network,
-        *,
-        target: str = "generic",
-        clock: float | None = None,
-        effort: int = 1,
-    ) -> None:
-        clock = clock or fabric_for(target).default_clock
-        self.datapath = path = Datapath(network, target=target, effort=effort, clock=clock)
-        self.handshake = Handshake(path.outputs.width, path.stages)
-        super().__init__(path.inputs, path.outputs, latency=self.handshake.latency, interval=1)
-        self.probes = [replace(probe, net=f"network.{probe.net}") for probe in path.probes]
-        self.details = path.details
+    def __init__(self, plan: TreePlan) -> None:
+        self.datapath = path = Datapath(plan)
+        self.handshake = Handshake(path.outputs.width, path.latency)
+        super().__init__(path.inputs, path.outputs, latency=self.handshake.latency)
+        self.probes, self.facts = path.probes_below("network"), path.facts
 
-    def certificate(self) -> Json:
+    def certificate(self) -> dict[str, Any]:
         return certificate(self.datapath)
 
     def elaborate(self, platform: Any) -> Module:
@@ -60,3 +47,17 @@ class Tree(Core):
             handshake.o.ready.eq(self.o.ready),
         ]
         return m
+
+
+class Tree(TreeCore):
+    """The tree of a network, pipelined for `clock` MHz, for use in an Amaranth design."""
+
+    def __init__(
+        self,
+        network: Network,
+        *,
+        target: str = "generic",
+        clock: float | None = None,
+        effort: int = 1,
+    ) -> None:
+        super().__init__(plan_tree(network, target=target, clock=clock, effort=effort))

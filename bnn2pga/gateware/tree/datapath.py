@@ -5,32 +5,30 @@ from itertools import takewhile
 from typing import Any
 
 from amaranth import Cat, Const, Module, Signal
-from amaranth.lib import wiring
 
 from bnn2pga import progress
-from bnn2pga.cells import lower
 from bnn2pga.cells.netlist import Adder
-from bnn2pga.cells.schedule import Schedule, schedule
-from bnn2pga.gateware.core import Probe
+from bnn2pga.cells.schedule import Schedule
+from bnn2pga.gateware.core import PlainCore
 from bnn2pga.gateware.verilog import collector_paused
-from bnn2pga.network import Beats, Network
+from bnn2pga.network import Beats
 from bnn2pga.network.names import identifiers
+from bnn2pga.tools.manifest import CoreFacts, NodeFacts, ProbePoint
 
 from .node import Bus, NodeModule
+from .pipeline import TreePlan
 
-_NAMED_INPUTS = 64
+_NAMED_INPUTS = 64  # more nets of their own than this would only lengthen the Verilog
 
 
-class Datapath(wiring.Component):
-    """`y` is the result for the `x` of `stages` clocks ago; with no `clock`, for the present one.
+class Datapath(PlainCore):
+    """A tree's cells and pipeline registers, which run freely, with no enable and no reset."""
 
-    The registers run freely, with no enable and no reset.
-    """
-
-    def __init__(self, network: Network, *, target: str, effort: int, clock: float | None) -> None:
-        self.network = network
-        self.inputs, self.outputs = Beats.whole_input(network), Beats.whole_output(network)
-        super().__init__({"x": wiring.In(self.inputs.width), "y": wiring.Out(self.outputs.width)})
+    def __init__(self, plan: TreePlan) -> None:
+        self.network = network = plan.network
+        self.netlist = plan.netlist
+        super().__init__(Beats.whole_input(network), Beats.whole_output(network))
+        self.latency = max(plan.schedules[name].end[0] for name in network.outputs)
         self._taken = ["x", "y", "clk", "rst"]
         labels = self._fresh({"x": "inputs", "y": "outputs"}.get(name, name) for name in network)
         self.labels = dict(zip(network, labels, strict=True))
@@ -38,10 +36,18 @@ class Datapath(wiring.Component):
         self.nodes: dict[str, NodeModule] = {}
         self._feeds: list[Any] = []
         with collector_paused():
-            self.netlist = lower(network, target=target, effort=effort, clock=clock)
-            plans = schedule(self.netlist, list(network.outputs), clock)
-            self._describe(plans)
-        self.stages = max(plans[name].end[0] for name in network.outputs)
+            self._describe(plan.schedules)
+        self.probes = [
+            ProbePoint(
+                name, f"{self.labels[name]}.{bus.signal.name}", bus.elements, bus.bits, bus.stage
+            )
+            for name, bus in self.buses.items()
+        ]
+        self.facts = CoreFacts(
+            nodes={name: self._node_facts(name) for name in self.buses},
+            stages=self.latency,
+            crowded=any(block.is_crowded for block in self.netlist.blocks.values()),
+        )
 
     def _fresh(self, names: Iterable[str]) -> list[str]:
         fresh = identifiers(names, self._taken)
@@ -82,30 +88,17 @@ class Datapath(wiring.Component):
             parts = tuple(Signal(bus.bits, name=label) for label in labels)
             self._feeds.append(Cat(*parts).eq(bus.signal))
 
-    @property
-    def probes(self) -> list[Probe]:
-        return [
-            Probe(name, f"{self.labels[name]}.{bus.signal.name}", bus.elements, bus.bits, bus.stage)
-            for name, bus in self.buses.items()
-        ]
-
-    @property
-    def details(self) -> dict[str, Any]:
-        """Per node: its module, its last stage, its cells by kind, and their estimated area."""
-        nodes = {}
-        for name, bus in self.buses.items():
-            cells = self.netlist.blocks[name].cells
-            adders = [cell.chain for cell in cells if isinstance(cell, Adder)]
-            nodes[name] = {
-                "module": self.labels[name],
-                "stage": bus.stage,
-                "chains": sum(adders),
-                "counters": len(adders) - sum(adders),
-                "tables": len(cells) - len(adders),
-                "area": self.netlist.area(name),
-            }
-        crowded = any(block.is_crowded for block in self.netlist.blocks.values())
-        return {"stages": self.stages, "crowded": crowded, "nodes": nodes}
+    def _node_facts(self, name: str) -> NodeFacts:
+        cells = self.netlist.blocks[name].cells
+        adders = [cell.chain for cell in cells if isinstance(cell, Adder)]
+        return NodeFacts(
+            self.labels[name],
+            area=self.netlist.area(name),
+            stage=self.buses[name].stage,
+            chains=sum(adders),
+            counters=len(adders) - sum(adders),
+            tables=len(cells) - len(adders),
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

@@ -6,7 +6,8 @@ import pytest
 
 from bnn2pga import limits
 from bnn2pga.errors import InputError
-from bnn2pga.gateware.array import Array, Cell, CombArray, Function
+from bnn2pga.gateware.array import Array, CombArray, Layout
+from bnn2pga.gateware.array.cell import Cell, Function
 from bnn2pga.network import Edge, Layer, Network, Output
 from tests import networks
 from tests.gateware.driver import check_rows, check_timing, simulate, words
@@ -52,7 +53,7 @@ def test_stream_matches_the_reference_at_one_row_per_clock(seed):
 @pytest.mark.parametrize("seed", range(16, 21))
 def test_comb_matches_the_reference(seed):
     network = networks.random_dense(seed, width=4)
-    array, rows = CombArray(network), networks.random_rows(network, 12)
+    array, rows = CombArray(Layout(network, reloadable=False)), networks.random_rows(network, 12)
 
     async def bench(ctx):
         pairs = zip(words(array.inputs, rows), words(array.outputs, network.run(rows)), strict=True)
@@ -66,7 +67,7 @@ def test_comb_matches_the_reference(seed):
 def test_a_tall_grid_is_cut_into_tiles():
     weights = np.random.default_rng(0).choice([-7, -5, 3, 6], (1, 36))
     network = one_layer(weights, [[weights.sum() // 2 + step for step in range(-15, 15, 2)]])
-    assert Array(network).latency < 40 < Array(network).details["grids"]["dense"]["rows"]
+    assert Array(network).latency < 40 < Array(network).facts.grids["dense"].rows
     check_stream(network)
 
 
@@ -80,15 +81,15 @@ def test_several_outputs_at_different_depths_leave_together():
 
 
 def test_a_weight_takes_one_row_per_signed_digit():
-    facts = Array(one_layer([[7, -1, 0, 5]], [[3]])).details["grids"]["dense"]
-    assert (facts["rows"], facts["add"], facts["subtract"], facts["pass"]) == (5, 3, 2, 0)
+    facts = Array(one_layer([[7, -1, 0, 5]], [[3]])).facts.grids["dense"]
+    assert (facts.rows, facts.add, facts.subtract, facts.passing) == (5, 3, 2, 0)
 
 
 def test_constant_neurons_and_unread_inputs_take_no_cells():
     network = one_layer([[1, -1, 0], [1, 1, 1], [0, 0, 0], [1, 0, 0]], [[1], [4], [0], [1]])
     core = Array(network)
-    facts = core.details["grids"]["dense"]
-    assert (facts["rows"], facts["columns"], facts["pass"]) == (2, 2, 1)
+    facts = core.facts.grids["dense"]
+    assert (facts.rows, facts.columns, facts.passing) == (2, 2, 1)
     assert core.probes[0].elements == (0, 3)
     check_stream(network)
 

@@ -34,7 +34,7 @@ def text(core):
 def test_two_networks_of_one_shape_give_the_same_verilog():
     first, second = (Array(of_one_shape(seed), reloadable=True) for seed in (1, 2))
     assert text(first) == text(second)
-    assert first.files != second.files
+    assert first.config_words != second.config_words
     assert (first.inputs, first.outputs) == (second.inputs, second.outputs)
     assert first.latency == second.latency
 
@@ -55,7 +55,7 @@ def test_one_simulation_runs_a_network_reloads_and_runs_another(stream_width):
 
     async def bench(ctx):
         for network in (first, second):
-            await load(ctx, core, Array(network, reloadable=True).files["weights.hex"])
+            await load(ctx, core, Array(network, reloadable=True).config_words)
             await check_timing(ctx, core, network, rows)
 
     simulate(core, bench)
@@ -67,7 +67,7 @@ def test_any_dense_network_can_be_loaded(seed):
     core = Array(network, reloadable=True)
 
     async def bench(ctx):
-        await load(ctx, core, core.files["weights.hex"])
+        await load(ctx, core, core.config_words)
         await check_rows(ctx, core, network, networks.random_rows(network, 10), stall=0.3)
 
     simulate(core, bench)
@@ -87,7 +87,7 @@ def test_a_bias_beyond_the_usual_room_widens_the_scores():
 def test_no_row_meets_half_loaded_weights():
     network = networks.xor()
     core, rows = Array(network, reloadable=True), networks.random_rows(network, 8)
-    weights = core.files["weights.hex"]
+    weights = core.config_words
     m = Module()
     m.domains.sync = domain = ClockDomain()
     m.submodules.core = core

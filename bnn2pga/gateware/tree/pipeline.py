@@ -1,0 +1,33 @@
+"""What a tree is built from: a netlist of cells, and a pipeline stage for each."""
+
+from dataclasses import dataclass
+
+from bnn2pga.cells import Netlist, lower
+from bnn2pga.cells.fabric import fabric_for
+from bnn2pga.cells.schedule import Schedule, schedule
+from bnn2pga.gateware.verilog import collector_paused
+from bnn2pga.network import Network
+
+
+@dataclass(frozen=True)
+class TreePlan:
+    """A network, lowered and scheduled. The fit prices it, and the gateware describes it."""
+
+    network: Network
+    netlist: Netlist
+    schedules: dict[str, Schedule]
+
+
+def plan_tree(
+    network: Network,
+    *,
+    target: str = "generic",
+    effort: int = 1,
+    clock: float | None = None,
+    comb: bool = False,
+) -> TreePlan:
+    """The tree for `clock` MHz, or the target's usual clock; with `comb`, with no registers."""
+    clock = None if comb else clock or fabric_for(target).default_clock
+    with collector_paused():
+        netlist = lower(network, target=target, effort=effort, clock=clock)
+        return TreePlan(network, netlist, schedule(netlist, list(network.outputs), clock))
