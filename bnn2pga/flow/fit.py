@@ -12,11 +12,11 @@ from bnn2pga.cells.schedule import register_count
 from bnn2pga.errors import FitError
 from bnn2pga.gateware.folded import Plan, Planner
 from bnn2pga.gateware.folded.plan import first_true
-from bnn2pga.gateware.folded.prune import prune
 from bnn2pga.gateware.folded.stages import Sweep
 from bnn2pga.gateware.narrow import fitted_beats
 from bnn2pga.gateware.tree.pipeline import TreePlan, plan_tree
 from bnn2pga.network import Beats, Network
+from bnn2pga.network.folding import prune
 from bnn2pga.targets import DEVICES, Device, family_of
 
 from .cost import plan_cost, stage_cost

@@ -19,11 +19,11 @@ from operator import itemgetter
 import numpy as np
 
 from bnn2pga.network import Beats, Bools, Input, Ints, Layer, Network, Output, Pool, Window
+from bnn2pga.network.folding import kept_elements, prune
 
 from ..narrow import fitted_beats
 from .choices import divisors, layer_sweeps, pool_sweeps
 from .kernel import Kernel
-from .prune import kept_elements, prune
 from .stages import Choice, Gather, Pace, Stage, Sweep
 from .timing import Flow, Store, address_bits, ceil_div, regroup_times
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from bnn2pga.gateware.folded import Planner
 from bnn2pga.gateware.folded.digits import Digits
-from bnn2pga.gateware.folded.prune import prune
 from bnn2pga.network import Edge, Layer, Network, Window
+from bnn2pga.network.folding import prune
 from tests import networks
 from tests.gateware.folded import samples
 
