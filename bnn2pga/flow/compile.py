@@ -20,7 +20,6 @@ from bnn2pga.errors import InputError
 from bnn2pga.gateware.array import ArrayCore, CombArray, Layout
 from bnn2pga.gateware.core import Core, StreamCore
 from bnn2pga.gateware.folded import Folded
-from bnn2pga.gateware.folded.blocks import Placement
 from bnn2pga.gateware.narrow import with_stream_width
 from bnn2pga.gateware.top import AxiTop
 from bnn2pga.gateware.tree import CombTree, TreeCore
@@ -124,9 +123,9 @@ def _core(plan: _Plan, *, comb: bool) -> tuple[Architecture, Core]:
 
 
 def _folded(design: Folding) -> Core:
-    if design.prices.family != design.family:
-        return Folded(design.plan, lambda _: Placement(None, design.family == "generic"))
     core = Folded(design.plan, design.prices.placement)
+    if not design.prices.family.inferred_costs.measured:
+        return core
     core.facts.predicted_cells = round(design.cost.cells)
     core.facts.predicted_block_rams = design.cost.block_rams
     for name, stage in design.plan.stages.items():

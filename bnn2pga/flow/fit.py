@@ -17,7 +17,7 @@ from bnn2pga.gateware.narrow import fitted_beats
 from bnn2pga.gateware.tree.pipeline import TreePlan, plan_tree
 from bnn2pga.network import Beats, Network
 from bnn2pga.network.folding import prune
-from bnn2pga.targets import DEVICES, Device, family_of
+from bnn2pga.targets import DEVICES, Device, cell_costs_for, family_for
 
 from .cost import plan_cost, stage_cost
 from .options import Hardware
@@ -26,14 +26,12 @@ from .prices import Cost, Prices
 # How much of a device to aim for. The tools' time grows steeply with share and size, so large
 # devices get the smaller share.
 _LEAST_SHARE, _MOST_SHARE, _QUICK_CELLS = 0.55, 0.8, 16_000
-_BLOCK_CELLS = {"ice40": 100, "ecp5": 200}
 # Factors on the worth of a block RAM, for when one resource runs out before the other.
 _CHEAPER_BLOCKS = 1, 0.7, 0.5, 0.3, 0.1
 _DEARER_BLOCKS = 1, 1.4, 2, 2.8, 4, 6, 12, 1000
 _STEP_DOWN = 0.75  # of the cells of a design that could not be placed
 _TREE_ROOM = 0.9  # of a device's cells: a fuller one may not route
 _TREE_CELLS_PER_BIT = 0.2  # below what any tree has been seen to take
-_TREE_REGISTERS = {"ice40": 1.6, "ecp5": 1.15}  # a pipelined tree's cells over its logic's
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,6 @@ class Folding:
     plan: Plan
     prices: Prices
     cost: Cost
-    family: str  # the target's, which may have no prices of its own
 
 
 def candidates(
@@ -81,7 +78,7 @@ def _tree(network: Network, hardware: Hardware, cells: float) -> TreePlan | None
         if max(side.count for side in beats) > hardware.interval:
             return None
     tree = plan_tree(network, target=hardware.target, clock=hardware.clock, effort=hardware.effort)
-    logic = tree.netlist.cell_count * _TREE_REGISTERS.get(family_of(hardware.target), 1)
+    logic = tree.netlist.cell_count * cell_costs_for(hardware.target).pipelined_area
     # A logic cell holds one flip-flop.
     return tree if max(logic, register_count(tree.netlist, tree.schedules)) <= cells else None
 
@@ -105,8 +102,8 @@ class _Fit:
         self._longest = max(self._work, len(pruned.input_levels), self._planner.shortest)
 
     def _plan(self, interval: int, family: str, exchange_rate: float) -> Folding | None:
-        priced = family if family in _BLOCK_CELLS else "ecp5"
-        prices = Prices(priced, _BLOCK_CELLS[priced] * exchange_rate)
+        own = family_for(family)
+        prices = Prices(own, own.inferred_costs.block_ram_cells * exchange_rate)
 
         def smallest(sweeps: list[Sweep]) -> Sweep:
             return min(sweeps, key=lambda sweep: prices.area(stage_cost(sweep, prices)))
@@ -114,7 +111,7 @@ class _Fit:
         # Rarely, the ports take one clock more at one interval than at a shorter one.
         intervals = range(interval, self._planner.shortest - 1, -1)
         plan = next(filter(None, (self._planner.plan(n, smallest) for n in intervals)), None)
-        return Folding(plan, prices, plan_cost(plan, prices), family) if plan else None
+        return Folding(plan, prices, plan_cost(plan, prices)) if plan else None
 
     def room(self, device: Device, share: float = 1) -> Cost:
         """What the core may take: a `share` of the cells, and all block RAMs."""
@@ -145,7 +142,7 @@ class _Fit:
         """The smallest design that takes a row every `interval` clocks."""
         if device:
             return self._at(interval, device.family, self.room(device))
-        return self._design(min(interval, self._longest), family_of(self._hardware.target), 1)
+        return self._design(min(interval, self._longest), self._hardware.target, 1)
 
     def _fastest(self, family: str, room: Cost, shortest: int = 1) -> Folding | None:
         if shortest > self._longest or not self._at(self._longest, family, room):

@@ -8,15 +8,14 @@ from typing import get_args
 
 from bnn2pga.errors import InputError
 from bnn2pga.network.names import KEYWORDS
-from bnn2pga.targets import family_of
+from bnn2pga.targets import FAMILIES, GENERIC, family_for
 from bnn2pga.tools.manifest import MODULE_NAME, Architecture, Interface
 
 ARCHITECTURES = get_args(Architecture)
 INTERFACES = get_args(Interface)
 # Our own ports, which Verilator will not have as the module's name, and the chips' primitives.
-_TAKEN = re.compile(
-    r"x|y|clk|rst|([sm]_axis|cfg)_t\w+|(SB|TRELLIS)_\w+|LUT\d\w*|CARRY\d|CCU2\w|FD[RSCP]E|INV"
-)
+_PRIMITIVES = filter(None, (family.primitives.reserved for family in FAMILIES.values()))
+_TAKEN = re.compile("|".join([r"x|y|clk|rst|([sm]_axis|cfg)_t\w+", *_PRIMITIVES]))
 _EFFORT = 100
 _INTERVAL = 10**9
 
@@ -25,7 +24,7 @@ _INTERVAL = 10**9
 class Hardware:
     name: str = "top"
     arch: Architecture | None = None
-    target: str = "generic"
+    target: str = GENERIC.name
     interface: Interface = "stream"
     clock: float | None = None  # MHz
     interval: int | None = None
@@ -35,7 +34,7 @@ class Hardware:
 
     def __post_init__(self) -> None:
         self._check_name()
-        family_of(self.target)
+        family_for(self.target)
         check_choice("--interface", self.interface, INTERFACES)
         if self.arch is not None:
             check_choice("--arch", self.arch, ARCHITECTURES)

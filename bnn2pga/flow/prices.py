@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from math import expm1, log1p
 
 from bnn2pga.gateware.folded.blocks import Placement, tile
-from bnn2pga.gateware.folded.timing import Store, address_bits, ceil_div
+from bnn2pga.gateware.folded.timing import Store, address_bits
+from bnn2pga.targets import Family, InferredCosts
 
 
 @dataclass(frozen=True)
@@ -38,16 +39,16 @@ def distinct(count: float, patterns: float) -> float:
 class Prices:
     """One family's costs. A block RAM is worth `block_cells` logic cells when choosing."""
 
-    family: str
+    family: Family
     block_cells: float
 
     @property
-    def _is_ice40(self) -> bool:
-        return self.family == "ice40"
+    def _costs(self) -> InferredCosts:
+        return self.family.inferred_costs
 
     def area(self, cost: Cost) -> float:
-        # A flip-flop beside an ECP5 cell is free until they run out, but it has to be routed.
-        spare = 0 if self._is_ice40 else cost.flip_flops / 8
+        # A flip-flop beside a cell is free until they run out, but it has to be routed.
+        spare = 0 if self._costs.flip_flop_takes_cell else cost.flip_flops / 8
         return cost.cells + spare + self.block_cells * cost.block_rams
 
     def logic(self, tables: float) -> Cost:
@@ -55,20 +56,17 @@ class Prices:
         return Cost(tables, 0, tables)
 
     def registers(self, bits: float) -> Cost:
-        """Flip-flops with no logic before them. On iCE40 each takes a cell."""
-        return Cost(bits * self._is_ice40, 0, bits)
+        """Flip-flops with no logic before them."""
+        return Cost(bits * self._costs.flip_flop_takes_cell, 0, bits)
 
     def adder(self, bits: int, own: float = 1) -> Cost:
         """A registered sum of `bits` bits. All but an `own` part of its logic is another's too."""
-        if self._is_ice40:
-            return self.logic(bits)
-        # Short sums become plain LUTs. A carry chain comes in pairs, with one more at each end.
-        return Cost(own * (1.5 * bits if bits <= 4 else bits + bits % 2 + 4), 0, bits)
+        return Cost(self._costs.adder(bits, own), 0, bits)
 
     def comparator(self, bits: int) -> Cost:
         if bits <= 2:
             return self.logic(1)
-        return Cost(2 * bits if self._is_ice40 else bits + bits % 2 + 4, 0, 1)
+        return Cost(self._costs.comparator(bits), 0, 1)
 
     def counter(self, count: int) -> Cost:
         """A loop counter with its flag."""
@@ -80,7 +78,8 @@ class Prices:
 
     def placement(self, store: Store) -> Placement:
         """Where a memory costs what `memory` says."""
-        return Placement(self._cheapest(store)[0], self._is_ice40)
+        style = self._cheapest(store)[0] if self._costs.measured else None
+        return Placement(style, self.family.filled_block_ram)
 
     def _cheapest(self, store: Store) -> tuple[str, Cost]:
         ways = [self._buffer(store) if store.written else ("logic", self._table(store))]
@@ -99,12 +98,10 @@ class Prices:
         width, depth = store.width, store.depth
         if depth == 1:
             return "logic", self.registers(2 * width)
-        if self._is_ice40:
+        if self._costs.lut_ram is None:
             return "logic", self.registers(width * depth) + self.logic(0.75 * width * depth + depth)
-        slices = ceil_div(depth, 16)
-        cells = 6 * ceil_div(width, 4) * slices + 0.75 * (width + 1) * (slices - 1)
-        return "distributed", Cost(cells, 0, width)
+        return "distributed", Cost(self._costs.lut_ram(width, depth), 0, width)
 
     def _blocks(self, store: Store) -> Cost:
-        tiling = tile(store, self.family)
+        tiling = tile(store, self._costs.block_ram)
         return Cost(0.75 * store.width * (tiling.slices - 1), tiling.blocks)

@@ -33,17 +33,13 @@ _Positive = Annotated[int, Meta(ge=1, lt=1 << 32)]
 
 
 class _Old:
+    __slots__ = ()
+
     def __getitem__(self, key: str) -> Any:
         return msgspec.to_builtins(self)[key]
 
     def get(self, key: str, default: Any = None) -> Any:
         return msgspec.to_builtins(self).get(key, default)
-
-    def keys(self) -> Any:
-        return msgspec.to_builtins(self).keys()
-
-    def items(self) -> Any:
-        return msgspec.to_builtins(self).items()
 
 
 @dataclass(frozen=True)
@@ -63,24 +59,27 @@ class ProbePoint(_Old):
     later: tuple[_Count, ...] = ()
 
 
-class NodeFacts(Struct, omit_defaults=True):
-    """What was built for one node: its Verilog `module`, and its estimated logic cells."""
+class NodeFacts(Struct, _Old, omit_defaults=True):
+    """What was built for one node: its Verilog `module`, and its estimated logic cells.
+
+    A figure of 0 is left out of the file.
+    """
 
     module: str
-    area: _Count | None = None
+    area: _Count = 0
     # In `tree`: the pipeline stage of its codes, and its cells by kind.
-    stage: _Count | None = None
-    chains: _Count | None = None
-    counters: _Count | None = None
-    tables: _Count | None = None
+    stage: _Count = 0
+    chains: _Count = 0
+    counters: _Count = 0
+    tables: _Count = 0
     # In `folded`: its clocks of work per row, and its parallelism (PE, then SIMD).
-    busy_clocks: _Count | None = None
-    results_per_word: _Count | None = None
-    neurons_at_once: _Count | None = None
-    inputs_at_once: _Count | None = None
+    busy_clocks: _Count = 0
+    results_per_word: _Count = 0
+    neurons_at_once: _Count = 0
+    inputs_at_once: _Count = 0
 
 
-class GridFacts(Struct):
+class GridFacts(Struct, _Old):
     """One layer of `array`: the size of its grid, and how many cells have each function."""
 
     rows: _Count
@@ -91,11 +90,7 @@ class GridFacts(Struct):
     passing: _Count = msgspec.field(name="pass")
 
 
-class _OldS(Struct):
-    __getitem__, get, keys, items = _Old.__getitem__, _Old.get, _Old.keys, _Old.items
-
-
-class CoreFacts(_OldS, omit_defaults=True):
+class CoreFacts(Struct, _Old, omit_defaults=True):
     """The manifest's `details`: what only some architectures have."""
 
     nodes: dict[str, NodeFacts] = {}

@@ -65,10 +65,10 @@ async def check_timing(ctx, core, network, rows):
     assert set(traffic.received_at[:: core.outputs.count] - starts) == {core.latency}
 
 
-async def load(ctx, core, text):
-    """Send a weights file, with a gap after each word."""
-    for line in text.split():
-        ctx.set(core.cfg.payload, int(line, 16))
+async def load(ctx, core, config_words):
+    """Send the weights, with a gap after each word."""
+    for word in config_words:
+        ctx.set(core.cfg.payload, word)
         ctx.set(core.cfg.valid, 1)
         await ctx.tick().until(core.cfg.ready)
         ctx.set(core.cfg.valid, 0)

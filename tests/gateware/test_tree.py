@@ -12,6 +12,7 @@ from bnn2pga.gateware.top import AxiTop
 from bnn2pga.gateware.tree import CombTree, Tree
 from bnn2pga.gateware.tree.pipeline import plan_tree
 from bnn2pga.gateware.verilog import to_verilog
+from bnn2pga.targets import FAMILIES
 from tests.checks.designs import write_design
 from tests.networks import one_layer, random_convolutional, random_dense, xor
 
@@ -42,7 +43,7 @@ def test_a_layer_in_regions_is_proved(tmp_path, monkeypatch, levels, top, steps)
     weights[0, 40:] = 0  # a neuron with nothing in the last region
     network = one_layer(weights, levels, steps)
     whole = lower(network, target="ecp5", clock=100)
-    monkeypatch.setitem(fabric._REGION_BITS, "ecp5", 50)
+    monkeypatch.setitem(vars(FAMILIES["ecp5"].cell_costs), "region_bits", 50)
     assert str(lower(network, target="ecp5", clock=100)) != str(whole)
     folder = bnn2pga.compile(network, tmp_path / "out", target="ecp5").folder
     assert bnn2pga.prove(folder).proved

@@ -7,6 +7,7 @@ from amaranth import EnableInserter, Module, Value
 from amaranth.lib import wiring
 
 from bnn2pga.network.names import identifiers
+from bnn2pga.targets import GENERIC
 from bnn2pga.tools.manifest import NodeFacts, ProbePoint
 
 from ..core import StreamCore
@@ -21,12 +22,13 @@ from .stages import Choice, Stage, Sweep
 from .unit import Unit, drive
 
 _PORTS = "intake", "outlet", "clk", "rst"
+_ANYWHERE = Placement(filled=GENERIC.filled_block_ram)
 
 
 class Folded(StreamCore):
     """Carries out a plan. `place` says which memories become block RAM."""
 
-    def __init__(self, plan: Plan, place: Place = lambda store: Placement(ice40=True)) -> None:
+    def __init__(self, plan: Plan, place: Place = lambda store: _ANYWHERE) -> None:
         self._plan, self._place = plan, place
         super().__init__(
             plan.entry.beats,

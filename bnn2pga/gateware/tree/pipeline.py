@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from bnn2pga.cells import Netlist, lower
-from bnn2pga.cells.fabric import fabric_for
 from bnn2pga.cells.schedule import Schedule, schedule
 from bnn2pga.gateware.verilog import collector_paused
 from bnn2pga.network import Network
+from bnn2pga.targets import cell_costs_for
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ def plan_tree(
     comb: bool = False,
 ) -> TreePlan:
     """The tree for `clock` MHz, or the target's usual clock; with `comb`, with no registers."""
-    clock = None if comb else clock or fabric_for(target).default_clock
+    clock = None if comb else clock or cell_costs_for(target).default_clock
     with collector_paused():
         netlist = lower(network, target=target, effort=effort, clock=clock)
         return TreePlan(network, netlist, schedule(netlist, list(network.outputs), clock))

@@ -109,7 +109,7 @@ def test_no_row_meets_half_loaded_weights():
         ctx.set(core.i.valid, 0)
         assert not ctx.get(core.cfg.ready)  # a row is in flight
 
-        await load(ctx, core, "ffffffff")
+        await load(ctx, core, [0xFFFFFFFF])
         assert not ctx.get(core.i.ready)
         await reset(ctx)  # the load starts again
         assert not ctx.get(core.i.ready)

@@ -7,22 +7,25 @@ from hypothesis import strategies as st
 import bnn2pga
 from bnn2pga.gateware.folded.blocks import Placement, tile
 from bnn2pga.gateware.folded.timing import Store
+from bnn2pga.targets import family_for
 from bnn2pga.tools.run import run, workspace
 from tests.gateware.folded import samples
+
+RAM = family_for("ice40").filled_block_ram
 
 
 @settings(derandomize=True, max_examples=60)
 @given(st.integers(1, 500), st.integers(2, 20_000))
 def test_a_table_fills_its_ice40_blocks_exactly(width, depth):
-    padded = Placement("block", ice40=True).padded(Store(width, depth))
+    padded = Placement("block", filled=RAM).padded(Store(width, depth))
     assert padded.width >= width and padded.depth >= depth
-    assert padded.width * padded.depth == 4096 * tile(Store(width, depth), "ice40").blocks
+    assert padded.width * padded.depth == 4096 * tile(Store(width, depth), RAM).blocks
 
 
 def test_other_tables_keep_their_shape():
     assert Placement("block").padded(Store(5, 700)) == Store(5, 700)
-    assert Placement("logic", ice40=True).padded(Store(5, 700)) == Store(5, 700)
-    assert Placement(ice40=True).padded(Store(5, 20)) == Store(5, 20)
+    assert Placement("logic", filled=RAM).padded(Store(5, 700)) == Store(5, 700)
+    assert Placement(filled=RAM).padded(Store(5, 20)) == Store(5, 20)
 
 
 @pytest.mark.slow
