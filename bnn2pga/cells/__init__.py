@@ -1,4 +1,10 @@
-"""Weight matrices in, a netlist of adder cells out."""
+"""The middle end: a `Network` in, a netlist of adders and LUTs out. It uses no Amaranth.
+
+`lowering` walks the nodes. For a layer, `parents` derives neurons from similar ones, `cse` shares
+common subexpressions among the weights' `csd` digits, `full_adders` shares single adders,
+`compressor` builds each sum's compressor tree, and `activation` turns the sum into a code. Pools
+and classes go through `argmax`. `schedule` then cuts the netlist into pipeline stages.
+"""
 
 from .block import Block, Netlist
 from .lowering import lower, weighted_bits

@@ -1,47 +1,74 @@
-"""From a neuron's sum to its code."""
+"""Activation functions as logic: from a neuron's sum to its code."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import assert_never
 
 import numpy as np
 
-from bnn2pga.network import Ints, bits_for
+from bnn2pga.network import ActivationFunction, Ints, Linear, Table, Thresholds, bits_for
 
-from .compress import compress
+from .compressor import compress
 from .fabric import Fabric
 from .logic import ANY, constant, exceeds, fold, lookup, reaches, resized
 from .netlist import TRUE, Circuit, Word, live_cells
 from .sums import Need, Total, Value
 
+# Past these, a lookup of the whole sum and a comparator per step are too large to be worth trying.
 _TABLE_BITS = 10
 _MOST_COMPARATORS = 32
+_LEAST_SEARCHED = 4  # steps; a binary search among fewer saves no comparator
 
 
 @dataclass(frozen=True)
 class Activation:
-    """For sums in `low..high`: the number of `thresholds` reached, or else the sum plus `bias`."""
+    """One neuron's activation function, for sums in `low..high`.
+
+    With `thresholds`, the code is the number of them that the sum reaches, or the entry of `table`
+    at that number. Without, it is the sum plus `bias`.
+    """
 
     low: int
     high: int
     thresholds: tuple[int, ...] | None
     bias: int = 0
+    table: tuple[int, ...] | None = None
+
+    @classmethod
+    def of(cls, function: ActivationFunction, neuron: int, low: int, high: int) -> "Activation":
+        """One neuron of a dense layer's activation."""
+        match function:
+            case Linear(bias):
+                return cls(low, high, None, int(bias[neuron]))
+            case Thresholds(steps):
+                return cls(low, high, tuple(steps[neuron].tolist()))
+            case Table(steps, codes):
+                table = tuple(codes[neuron].tolist())
+                return cls(low, high, tuple(steps[neuron].tolist()), table=table)
+        assert_never(function)
 
     def codes(self, sums: Ints) -> Ints:
         if self.thresholds is None:
             return sums + self.bias
-        return np.searchsorted(self.thresholds, sums, side="right")
+        reached = np.searchsorted(self.thresholds, sums, side="right")
+        return reached if self.table is None else np.array(self.table)[reached]
 
-    @property
+    @cached_property
     def width(self) -> int:
-        return bits_for(self.codes(np.array(self.high)).item())
+        """The bits of the largest code."""
+        return bits_for(self.codes(np.array([self.low, *self.steps, self.high])).max())
 
-    @property
+    @cached_property
     def steps(self) -> list[int]:
         """The sums at which the code changes."""
-        return sorted({t for t in self.thresholds or () if self.low < t <= self.high})
+        inside = {t for t in self.thresholds or () if self.low < t <= self.high}
+        sums = np.array(sorted(inside), np.int64)
+        return list(sums[self.codes(sums) != self.codes(sums - 1)].tolist())
 
     @property
     def need(self) -> Need:
+        """The bits of the sum that decide the code."""
         if self.thresholds is None:
             return Need(self.width, -self.bias)
         # Wide enough that every sum less every step has a true sign bit.
@@ -62,7 +89,7 @@ def activate(circuit: Circuit, value: Value, activation: Activation, fabric: Fab
         methods.append(_by_comparators)
     if activation.high - activation.low < 1 << _TABLE_BITS:
         methods.append(_by_table)
-    if steps > 3:
+    if steps >= _LEAST_SEARCHED:
         methods.append(_by_search)
     attempts = []
     for method in methods:
@@ -101,6 +128,12 @@ def _by_table(circuit: Circuit, value: Value, activation: Activation, fabric: Fa
 def _by_search(circuit: Circuit, value: Value, activation: Activation, fabric: Fabric) -> Word:
     """Binary search: the bits found so far look up the next threshold to compare with."""
     assert activation.thresholds is not None
+    if activation.table is not None:
+        steps = Activation(activation.low, activation.high, tuple(activation.steps))
+        entries = np.full(1 << steps.width, ANY)
+        entries[: len(steps.steps) + 1] = activation.codes(np.array([steps.low, *steps.steps]))
+        index = _by_search(circuit, value, steps, fabric)
+        return lookup(circuit, index, entries, activation.width, fabric)
     low, span = activation.low, activation.high - activation.low
     size = bits_for(span + 1)
     total = Total(size)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from .fabric import Fabric
 from .netlist import Adder, Cell, Literal, Word
-from .neurons import Neurons
+from .neurons import NeuronCircuit
 
 
 class Match(NamedTuple):
@@ -23,7 +23,7 @@ class Match(NamedTuple):
 class Group(NamedTuple):
     """One copy of `neurons` in a block. `nets` holds the block's literal for each of its nets."""
 
-    neurons: Neurons
+    neurons: NeuronCircuit
     inputs: list[tuple[str, int]]  # source and element
     elements: list[int]
     nets: Word

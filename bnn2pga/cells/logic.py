@@ -7,7 +7,7 @@ import numpy as np
 
 from bnn2pga.network import Ints
 
-from .compress import compress
+from .compressor import compress
 from .fabric import Fabric
 from .netlist import FALSE, TRUE, Circuit, Literal, Word
 

@@ -1,25 +1,27 @@
-"""A network's nodes as blocks of cells."""
+"""Lowering: each node of a network becomes a block of adders and LUTs."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from math import prod
+from typing import assert_never
 
 import numpy as np
 
 from bnn2pga import limits, progress
 from bnn2pga.errors import InputError
 from bnn2pga.network import Bools, Input, Ints, Layer, Network, Output, Pool, bits_for
-from bnn2pga.network.usage import edge_blocks, pool_elements, used, varying
+from bnn2pga.network.folding import constant_sums, live_elements
+from bnn2pga.network.usage import edge_blocks, pool_elements, varying
 
 from .activation import Activation
+from .argmax import tournament
 from .block import Block, Group, Netlist
-from .digits import digit_count
+from .csd import digit_count
 from .fabric import Fabric, fabric_for
 from .logic import constant, fold, resized
 from .netlist import Circuit, Word, live_cells
-from .neurons import Neurons, build_neurons
+from .neurons import NeuronCircuit, build_neurons
 from .polarity import for_generic, for_ice40
-from .tournament import tournament
 
 _GROUP = 128  # neurons that may share work; the search is quadratic in this
 
@@ -50,8 +52,7 @@ def lower(
     fabric = fabric_for(target).at_clock(clock) if clock else fabric_for(target)
     blocks = {}
     with progress.step("Sharing adders", len(network.graph)) as advance:
-        for name, marks in used(network).items():
-            wanted = marks if name in network.outputs else marks & varying(network, name)
+        for name, wanted in live_elements(network).items():
             blocks[name] = _Lowering(network, name, fabric, effort).block_for(wanted)
             advance(1)
     return Netlist(fabric, blocks)
@@ -66,15 +67,18 @@ class _Lowering:
 
     def block_for(self, wanted: Bools) -> Block:
         node, block = self.network[self.name], self.block
-        if isinstance(node, Input):
-            for element in np.flatnonzero(wanted).tolist():
-                block.outputs[element] = self._code(self.name, element)
-        elif isinstance(node, Layer):
-            self._layer(node, wanted)
-        elif isinstance(node, Pool):
-            self._pool(node, wanted)
-        else:
-            self._output(node)
+        match node:
+            case Input():
+                for element in np.flatnonzero(wanted).tolist():
+                    block.outputs[element] = self._code(self.name, element)
+            case Layer():
+                self._layer(node, wanted)
+            case Pool():
+                self._pool(node, wanted)
+            case Output():
+                self._output(node)
+            case _:
+                assert_never(node)
         block.outputs = dict(sorted(block.outputs.items()))
         block.cells = live_cells(self.circuit.cells, (b for c in block.outputs.values() for b in c))
         if self.fabric.family == "ice40":
@@ -92,17 +96,18 @@ class _Lowering:
 
     def _layer(self, layer: Layer, wanted: Bools) -> None:
         # Most positions of a convolution are the same circuit.
-        built: dict[tuple[object, ...], Neurons] = {}
-        for rows, inputs, weights in _groups(self.network, self.name, wanted):
-            ends = [self.network.code_range(source) for source, _ in inputs]
-            lows, tops = (
-                np.array([end[side][i] for end, (_, i) in zip(ends, inputs, strict=True)])
-                for side in (0, 1)
-            )
-            constants = (weights @ np.where(lows == tops, tops, 0)).tolist()
-            kept = np.flatnonzero((lows != tops) & weights.any(axis=0))
-            weights, tops = weights[:, kept], tops[kept]
-            activations = [self._activation(*pair) for pair in zip(rows, constants, strict=True)]
+        built: dict[tuple[object, ...], NeuronCircuit] = {}
+        network, name = self.network, self.name
+        wired = {source: varying(network, source) for source in network.sources(name)}
+        fixed = constant_sums(network, name, wired)
+        low, high = ((end - fixed).tolist() for end in network.sum_range(name))
+        for rows, inputs, weights in _groups(network, name, wanted):
+            is_wired = np.array([wired[source][element] for source, element in inputs], np.bool_)
+            kept = np.flatnonzero(is_wired & weights.any(axis=0))
+            weights = weights[:, kept]
+            tops = np.array([network.code_range(inputs[i][0])[1][inputs[i][1]] for i in kept])
+            function = layer.activation.folded(np.array(rows), fixed[rows])
+            activations = [Activation.of(function, k, low[r], high[r]) for k, r in enumerate(rows)]
             key = (weights.tobytes(), tops.tobytes(), *activations)
             if key not in built:
                 built[key] = build_neurons(weights, tops, activations, self.fabric, self.effort)
@@ -113,17 +118,6 @@ class _Lowering:
                 self.block.outputs[row] = tuple(map(translate, code))
             nets = tuple(map(translate, range(0, 2 * len(neurons.circuit.depth), 2)))
             self.block.groups.append(Group(neurons, [inputs[i] for i in kept], rows, nets))
-
-    def _activation(self, row: int, fixed: int) -> Activation:
-        """A neuron's activation for the part of its sum that varies; the rest is `fixed`."""
-        layer = self.network[self.name]
-        assert isinstance(layer, Layer)
-        low, high = (int(end[row]) - fixed for end in self.network.sum_range(self.name))
-        if layer.thresholds is None:
-            assert layer.bias is not None
-            return Activation(low, high, None, int(layer.bias.flat[row % layer.bias.size]) + fixed)
-        tables = layer.thresholds.reshape(-1, layer.thresholds.shape[-1])
-        return Activation(low, high, tuple((tables[row % len(tables)] - fixed).tolist()))
 
     def _pool(self, node: Pool, wanted: Bools) -> None:
         ((source, edge),) = self.network.sources(self.name).items()

@@ -1,4 +1,4 @@
-"""Cells, and the circuit that holds them.
+"""The IR of the middle end: two kinds of cell, `Adder` and `Lut`, and the circuit that holds them.
 
 Nets are numbered. A literal is `2·net`, plus 1 for its inverse; net 0 is the constant 0.
 """
@@ -33,18 +33,18 @@ class Adder(NamedTuple):
         return Adder(columns, tuple(map(change, self.outputs)), self.chain, self.subtracts)
 
 
-class Table(NamedTuple):
+class Lut(NamedTuple):
     """One lookup table: its output is bit number `Σ 2^k·inputs[k]` of `truth`."""
 
     inputs: Word
     outputs: tuple[Literal]
     truth: int
 
-    def mapped(self, change: Callable[[Literal], Literal]) -> "Table":
-        return Table(tuple(map(change, self.inputs)), (change(self.outputs[0]),), self.truth)
+    def mapped(self, change: Callable[[Literal], Literal]) -> "Lut":
+        return Lut(tuple(map(change, self.inputs)), (change(self.outputs[0]),), self.truth)
 
 
-Cell = Adder | Table
+Cell = Adder | Lut
 
 
 class Circuit:
@@ -76,7 +76,7 @@ class Circuit:
         key = tuple(inputs), truth
         if key not in self._tables:
             (self._tables[key],) = self._outputs(inputs, 1)
-            self.cells.append(Table(key[0], (self._tables[key],), truth))
+            self.cells.append(Lut(key[0], (self._tables[key],), truth))
         return self._tables[key]
 
     def include(self, other: "Circuit", inputs: Word) -> Callable[[Literal], Literal]:

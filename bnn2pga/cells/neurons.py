@@ -13,11 +13,13 @@ from .netlist import Circuit, Word, live_cells
 from .sums import Derivation, Recipe, build_sums
 
 _WORK = 30_000  # weighted bits that one unit of effort may try again
+_MOST_REPEATS = 4  # per unit of effort; later attempts rarely win
+_LEAST_SEARCHED = 32  # weighted bits; a smaller group has next to nothing to share
 
 
 @dataclass
-class Neurons:
-    """A circuit whose first nets are the inputs' bits. A neuron that is one table has no sum."""
+class NeuronCircuit:
+    """A circuit whose first nets are the inputs' bits. A neuron that is one LUT has no sum."""
 
     circuit: Circuit
     codes: list[Word]
@@ -28,11 +30,12 @@ class Neurons:
 
 def build_neurons(
     weights: Ints, tops: Ints, activations: list[Activation], fabric: Fabric, effort: int
-) -> Neurons:
+) -> NeuronCircuit:
     """Input `i` takes the values `0..tops[i]`."""
     bits = np.array([bits_for(top) for top in tops])
-    size = int(((weights != 0) @ bits).sum())
-    repeats = min(4, _WORK // size) if size > 32 else 0
+    fan_in = (weights != 0) @ bits
+    size = int(fan_in.sum()) if (fan_in > fabric.lut_inputs).any() else 0
+    repeats = min(_MOST_REPEATS, _WORK // size) if size > _LEAST_SEARCHED else 0
     attempts = (
         _attempt(weights, tops, activations, fabric, _recipe(index, fabric))
         for index in range(max(1, effort * max(1, repeats)))
@@ -50,12 +53,12 @@ def _recipe(index: int, fabric: Fabric) -> Recipe:
 
 def _attempt(
     weights: Ints, tops: Ints, activations: list[Activation], fabric: Fabric, recipe: Recipe
-) -> Neurons:
+) -> NeuronCircuit:
     circuit = Circuit()
     inputs = [circuit.word(bits_for(top)) for top in tops]
     is_small = (weights != 0) @ [len(word) for word in inputs] <= fabric.lut_inputs
     codes = {
-        row: _as_table(circuit, inputs, tops, weights[row], activations[row], fabric)
+        row: _as_lut(circuit, inputs, tops, weights[row], activations[row], fabric)
         for row in np.flatnonzero(is_small).tolist()
     }
     sums = Derivation([], [], {})
@@ -65,10 +68,10 @@ def _attempt(
     for index, row in enumerate(rows):
         codes[row] = activate(circuit, sums.values[index], activations[row], fabric)
     circuit.cells = live_cells(circuit.cells, [bit for code in codes.values() for bit in code])
-    return Neurons(circuit, [codes[row] for row in range(len(weights))], tops, rows, sums)
+    return NeuronCircuit(circuit, [codes[row] for row in range(len(weights))], tops, rows, sums)
 
 
-def _as_table(
+def _as_lut(
     circuit: Circuit,
     inputs: list[Word],
     tops: Ints,
@@ -76,6 +79,7 @@ def _as_table(
     activation: Activation,
     fabric: Fabric,
 ) -> Word:
+    """A neuron of few input bits, as one LUT per bit of its code."""
     bits: Word = ()
     sums, valid = np.zeros(1, np.int64), np.ones(1, np.bool_)
     for index in np.flatnonzero(weights):

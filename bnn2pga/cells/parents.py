@@ -4,7 +4,7 @@ import numpy as np
 
 from bnn2pga.network import Floats, Ints
 
-from .digits import digit_count
+from .csd import digit_count
 
 
 def choose_parents(

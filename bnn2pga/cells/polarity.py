@@ -10,7 +10,7 @@ from typing import assert_never
 
 from .block import Block
 from .fabric import Fabric
-from .netlist import FALSE, TRUE, Adder, Cell, Circuit, Literal, Table, Word
+from .netlist import FALSE, TRUE, Adder, Cell, Circuit, Literal, Lut, Word
 
 _ROUNDS = 4
 
@@ -43,7 +43,7 @@ def for_ice40(block: Block, circuit: Circuit) -> Block:
             return literal
         if literal not in inverses:
             (inverses[literal],) = circuit.word(1)
-            cells.append(Table((literal,), (inverses[literal],), 0b10))
+            cells.append(Lut((literal,), (inverses[literal],), 0b10))
         return inverses[literal]
 
     for cell in block.cells:

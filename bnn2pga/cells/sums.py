@@ -1,4 +1,4 @@
-"""The sums of a weight matrix, with their work shared."""
+"""Constant matrix-vector multiplication: the sums of a weight matrix, with their work shared."""
 
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
@@ -9,16 +9,16 @@ import numpy as np
 
 from bnn2pga.network import Ints, bits_for
 
-from .compress import compress
-from .counters import share_full_adders
-from .digits import digit_count
+from .compressor import compress
+from .csd import digit_count
+from .cse import Sum, Term, share_words
 from .fabric import Fabric
+from .full_adders import share_full_adders
 from .netlist import FALSE, TRUE, Cell, Circuit, Literal, Word
 from .parents import choose_parents
-from .words import Sum, share_words
 
 Ranges = dict[int, tuple[int, int]]  # lowest and highest value, by sum
-_LEAST_INPUTS = 32  # of a region
+_LEAST_INPUTS = 32  # of a region; with fewer, its partial sums cost more than its wires save
 
 
 class Value(NamedTuple):
@@ -37,7 +37,11 @@ class Need(NamedTuple):
 
 @dataclass(frozen=True)
 class Recipe:
-    """The settings of one attempt."""
+    """The settings of one attempt.
+
+    `max_depth` bounds the chain of neurons that derive from one another, and `least_gain` is the
+    number of bits that a common subexpression must save.
+    """
 
     max_depth: int
     least_gain: float
@@ -100,7 +104,7 @@ def build_sums(
 
 
 def _reads(sums: list[Sum]) -> dict[int, list[int]]:
-    return {row: [term[0] for term in own.sums] for row, own in enumerate(sums)}
+    return {row: [term.operand for term in own.sums] for row, own in enumerate(sums)}
 
 
 def _shared(weights: Ints, tops: Ints, bits: Ints, widths: Ints, recipe: Recipe) -> list[Sum]:
@@ -110,7 +114,7 @@ def _shared(weights: Ints, tops: Ints, bits: Ints, widths: Ints, recipe: Recipe)
     differences = weights - signs[:, None] * weights[parents % len(weights)]
     sums = share_words(differences, tops, bits, recipe.least_gain)
     for row in np.flatnonzero(signs).tolist():
-        sums[row].sums.append((int(parents[row]), 0, int(signs[row])))
+        sums[row].sums.append(Term(int(parents[row]), 0, int(signs[row])))
     return sums
 
 
@@ -132,10 +136,11 @@ def _by_region(
         spans = _spans(weights[:, region], tops[region])
         widths = np.array([bits_for(high - low) for low, high in spans.values()])
         for own in _shared(weights[:, region], tops[region], bits[region], widths, recipe):
-            inputs = [(start + index, shift, sign) for index, shift, sign in own.inputs]
-            sums.append(Sum(inputs, [(first + i, shift, sign) for i, shift, sign in own.sums]))
+            inputs = [term._replace(operand=start + term.operand) for term in own.inputs]
+            shared = [term._replace(operand=first + term.operand) for term in own.sums]
+            sums.append(Sum(inputs, shared))
         for row, span in spans.items():
-            sums[row].sums.append((first + row, 0, 1))
+            sums[row].sums.append(Term(first + row, 0, 1))
             known[first + row] = span
     return sums, known
 

@@ -2,17 +2,19 @@ import numpy as np
 import pytest
 
 from bnn2pga.cells import lower
-from bnn2pga.cells.digits import digit_count, signed_digits
+from bnn2pga.cells.csd import digit_count, signed_digits
 from bnn2pga.errors import InputError
 from bnn2pga.network import Edge, Layer, Network, Window
 from tests.cells.evaluate import evaluate
 from tests.networks import (
     add_output,
+    lut_classifier,
     one_layer,
     plain_input,
     random_convolutional,
     random_dense,
     random_rows,
+    with_tables,
     xor,
 )
 
@@ -46,6 +48,28 @@ def test_wide_layers_are_exact(target, levels, top, steps):
     weights = np.random.default_rng(1).integers(-top, top + 1, (8, 40))
     network = one_layer(weights, levels, steps)
     assert_exact(network, lower(network, target=target))
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_tables_are_exact(seed):
+    network = with_tables((random_dense, random_convolutional)[seed % 3 == 0](seed), seed)
+    assert_exact(network, lower(network, target=TARGETS[seed % 4]))
+
+
+@pytest.mark.parametrize(("levels", "top", "steps"), [(3, 1, 2), (4, 2, 30), (256, 9, 100)])
+def test_tables_over_wide_sums_are_exact(levels, top, steps):
+    weights = np.random.default_rng(1).integers(-top, top + 1, (4, 20))
+    network = with_tables(one_layer(weights, levels, steps))
+    assert_exact(network, lower(network, target="ice40"))
+
+
+@pytest.mark.parametrize(("target", "lut_inputs"), [("ice40", 4), ("ecp5", 4), ("xc7", 6)])
+def test_a_table_neuron_of_few_inputs_is_one_lut(target, lut_inputs):
+    network = lut_classifier(0, lut_inputs)
+    netlist = lower(network, target=target)
+    assert_exact(network, netlist)
+    assert len(netlist.blocks["luts"].cells) == network.size("luts")
+    assert 0 not in netlist.blocks["x"].outputs  # nothing reads it, so it gets no register
 
 
 def test_similar_neurons_share_their_work():

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bnn2pga import limits
-from bnn2pga.cells.digits import signed_digits
+from bnn2pga.cells.csd import signed_digits
 from bnn2pga.errors import InputError
 from bnn2pga.network import Ints, Layer, Network, Pool, bits_for
 from bnn2pga.network.usage import used, varying

@@ -5,9 +5,9 @@ from itertools import accumulate
 from typing import Any
 
 from bnn2pga.cells.block import Group
+from bnn2pga.cells.cse import Term
 from bnn2pga.cells.netlist import FALSE, TRUE, Adder, Literal, Word
-from bnn2pga.cells.neurons import Neurons
-from bnn2pga.cells.words import Term
+from bnn2pga.cells.neurons import NeuronCircuit
 from bnn2pga.network import Input, Layer, Pool, bits_for
 
 from .datapath import Datapath
@@ -88,13 +88,13 @@ class _Writer:
         }
 
 
-def _own_nets(neurons: Neurons) -> slice:
+def _own_nets(neurons: NeuronCircuit) -> slice:
     """The nets after the inputs', up to the last that an adder of the sums makes."""
     last = max((max(adder.outputs) for adder in neurons.derivation.adders[-1:]), default=0)
     return slice(1 + sum(map(bits_for, neurons.tops.tolist())), last // 2 + 1)
 
 
-def _plan(neurons: Neurons, places: dict[int, int]) -> Json:
+def _plan(neurons: NeuronCircuit, places: dict[int, int]) -> Json:
     cells, terms, values, _ = neurons.derivation
     adders = []
     parities: dict[frozenset[int], Literal] = {}

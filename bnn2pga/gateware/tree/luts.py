@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from bnn2pga.cells.netlist import FALSE, Adder, Cell, Literal, Table, Word
+from bnn2pga.cells.netlist import FALSE, Adder, Cell, Literal, Lut, Word
 
 from .wires import Wires, rows
 
@@ -30,12 +30,12 @@ def sum_truth(shape: tuple[int, ...], bit: int) -> int:
     return sum((total >> bit & 1) << i for i, total in enumerate(totals))
 
 
-def tables(cell: Cell) -> list[Table]:
+def tables(cell: Cell) -> list[Lut]:
     """One table for each used output of a table or counter."""
-    if isinstance(cell, Table):
+    if isinstance(cell, Lut):
         return [cell]
     return [
-        Table(sum(columns, ()), (output,), sum_truth(tuple(map(len, columns)), bit))
+        Lut(sum(columns, ()), (output,), sum_truth(tuple(map(len, columns)), bit))
         for bit, output in enumerate(cell.outputs)
         if output
         for columns in [cell.columns[: bit + 1]]

@@ -7,21 +7,21 @@ from operator import xor
 
 from amaranth import Const, Value
 
-from bnn2pga.cells.netlist import FALSE, TRUE, Adder, Cell, Table
+from bnn2pga.cells.netlist import FALSE, TRUE, Adder, Cell, Lut
 from bnn2pga.gateware.tree.luts import Place, linked, split
 from bnn2pga.gateware.tree.wires import Wires, rows
 
 
 def emit(wires: Wires, cells: Sequence[Cell]) -> None:
     counters: dict[object, list[Adder]] = defaultdict(list)
-    tables: dict[object, list[Table]] = defaultdict(list)
+    tables: dict[object, list[Lut]] = defaultdict(list)
     in_luts, chains = split(cells)
     for subtracts in (False, True):
         alike = [chain for chain in chains if chain.subtracts == subtracts]
         for run in linked(alike, wires.fabric.longest_chain):
             _run(wires, run, subtracts)
     for cell in in_luts:
-        if isinstance(cell, Table):
+        if isinstance(cell, Lut):
             tables[len(cell.inputs), cell.truth].append(cell)
         else:
             counters[*map(len, cell.columns), tuple(map(bool, cell.outputs))].append(cell)
@@ -64,7 +64,7 @@ def _counters(wires: Wires, row: Sequence[Adder]) -> None:
             wires.carry(result, [cell.outputs[k] for cell in row])
 
 
-def _tables(wires: Wires, row: Sequence[Table]) -> None:
+def _tables(wires: Wires, row: Sequence[Lut]) -> None:
     inputs = [wires.word(literals) for literals in zip(*(c.inputs for c in row), strict=True)]
     if len(row) > 1:
         inputs = [wires.named("bits", vector) for vector in inputs]

@@ -1,4 +1,7 @@
-"""Add up the columns of one sum, on carry chains where they pay and in counters elsewhere."""
+"""The compressor tree of one sum: columns of bits in, one word out.
+
+It uses carry chains where they pay, and counters in LUTs elsewhere.
+"""
 
 from .fabric import Fabric
 from .netlist import FALSE, Circuit, Literal, Word

@@ -1,4 +1,4 @@
-"""Word-level sharing: terms that two sums have in common become a sum of their own.
+"""Common subexpression elimination (CSE): terms that two sums share become a sum of their own.
 
 The common terms may differ by one sign and one shift. Taking the best pair of sums again and again
 splits the inputs into groups that several neurons add or subtract whole.
@@ -6,18 +6,29 @@ splits the inputs into groups that several neurons add or subtract whole.
 
 import heapq
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from bnn2pga.network import Ints
 
-from .digits import signed_digits
+from .csd import signed_digits
 
-Term = tuple[int, int, int]  # what is added, its shift, and its sign
+_NEARLY_BEST = 0.95  # of the heap's top gain: checking a close second again costs more than it wins
+
+
+class Term(NamedTuple):
+    """`sign·(operand << shift)`, where `operand` is the index of an input or of a sum."""
+
+    operand: int
+    shift: int
+    sign: int
 
 
 @dataclass
 class Sum:
+    """A total of shifted inputs and of other sums."""
+
     inputs: list[Term] = field(default_factory=list)
     sums: list[Term] = field(default_factory=list)
 
@@ -36,12 +47,12 @@ def share_words(weights: Ints, tops: Ints, bits: Ints, least_gain: float) -> lis
         if gain <= least_gain:
             continue
         # An entry's gain may be stale, so it is only taken while it still leads.
-        if not heap or gain >= -0.95 * heap[0][0]:
+        if not heap or gain >= -_NEARLY_BEST * heap[0][0]:
             heapq.heappush(heap, (-gain, terms.extract(mine, theirs)))
         heapq.heappush(heap, (-gain, row))
     for own, members in zip(terms.sums, terms.members, strict=True):
         columns = (array[members].tolist() for array in (terms.input, terms.shift, terms.sign))
-        own.inputs = list(zip(*columns, strict=True))
+        own.inputs = list(map(Term, *columns))
     return terms.sums
 
 
@@ -88,7 +99,7 @@ class _Terms:
         owners = [int(self.row[side[0]]) for side in (mine, theirs)]
         for owner, term in zip(owners, (mine[lowest], theirs[lowest]), strict=True):
             sign = int(self.sign[term] * self.sign[mine[lowest]])
-            self.sums[owner].sums.append((new, int(self.shift[term]), sign))
+            self.sums[owner].sums.append(Term(new, int(self.shift[term]), sign))
         self.shift[mine] -= self.shift[mine[lowest]]
         self.row[mine], self.row[theirs] = new, -1
         for owner in owners:

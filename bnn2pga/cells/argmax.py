@@ -1,4 +1,4 @@
-"""The largest of several codes, and its index."""
+"""Max and argmax, as a tournament: a binary tree of comparators and multiplexers."""
 
 from bnn2pga.network import bits_for
 

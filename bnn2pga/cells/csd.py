@@ -1,4 +1,4 @@
-"""Weights as sums of signed powers of two."""
+"""Canonical signed digit (CSD) recoding: weights as the fewest signed powers of two."""
 
 import numpy as np
 from numpy.typing import NDArray

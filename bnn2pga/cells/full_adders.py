@@ -1,4 +1,4 @@
-"""Bit-level sharing: one full adder serves every column that holds its three inputs.
+"""Bit-level CSE: one full adder serves every column that holds its three inputs.
 
 A full adder of inverted inputs gives inverted outputs, and its sum bit is the same for all sign
 patterns up to inversion. So three bits need one sum, and one carry for each of four patterns.
