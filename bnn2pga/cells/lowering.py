@@ -21,7 +21,7 @@ from .fabric import Fabric, fabric_for
 from .logic import constant, fold, resized
 from .netlist import Circuit, Word, live_cells
 from .neurons import NeuronCircuit, build_neurons
-from .polarity import for_generic, for_ice40
+from .polarity import settle_polarity
 
 _GROUP = 128  # neurons that may share work; the search is quadratic in this
 
@@ -81,9 +81,7 @@ class _Lowering:
                 assert_never(node)
         block.outputs = dict(sorted(block.outputs.items()))
         block.cells = live_cells(self.circuit.cells, (b for c in block.outputs.values() for b in c))
-        if self.fabric.family == "ice40":
-            return for_ice40(block, self.circuit)
-        return for_generic(block) if self.fabric.family == "generic" else block
+        return settle_polarity(block, self.circuit, self.fabric)
 
     def _code(self, source: str, element: int) -> Word:
         low, high = (int(end[element]) for end in self.network.code_range(source))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
 
@@ -105,6 +106,8 @@ class _Assembly:
             self._add_pool(name, neurons)
         else:
             layer = Layer.of((len(neurons),), _activation(neurons), names)
+            if all(neuron.written for neuron in neurons):
+                layer = replace(layer, written=np.array([neuron.written for neuron in neurons]))
             self.network.add(name, layer, self._edges([neuron.weights for neuron in neurons]))
         self._place(name, members)
 

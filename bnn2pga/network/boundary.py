@@ -50,7 +50,14 @@ def encode(network: Network, values: NDArray[Any], first_row: int = 0) -> Ints:
 
 def _encode_tensor(node: Input, values: Floats) -> tuple[Ints, NDArray[np.bool_]]:
     bad = ~np.isfinite(values)
+    gaps = np.isnan(values) & (node.missing is not None and node.missing)
     values = np.where(bad, 0, values)
+    if node.wrap is not None:
+        start, period = node.wrap.T
+        turns = np.floor((values - start) / np.where(period, period, 1))
+        turns -= values < start + period * turns  # the subtraction may have rounded up
+        values = values - period * turns
+    values, bad = np.where(gaps, -np.inf, values), bad & ~gaps
     if node.cuts is not None:
         if len(node.cuts) == 1:
             return np.searchsorted(node.cuts[0], values, side="right"), bad
@@ -67,7 +74,7 @@ def _encode_tensor(node: Input, values: Floats) -> tuple[Ints, NDArray[np.bool_]
 
 def _problem(node: Input, column: int, value: float) -> str:
     if not np.isfinite(value):
-        return f"{value} is not a finite number; correct or remove the row"
+        return f"{value} is not a finite number, or is missing; correct or remove the row"
     low, step = node.offset[column], node.scale[column]
     return (
         f"{value:.9g} is not on the input grid {low:g}:{low + step * (node.levels - 1):g}:{step:g};"
@@ -89,6 +96,12 @@ def input_values(network: Network, codes: Ints) -> Floats:
             elements = np.arange(node.size)
             below_next = np.nextafter(cuts[elements, part + 1], -np.inf)
             values = np.clip(values, cuts[elements, part], below_next)
+        if node.wrap is not None:
+            start, period = node.wrap.T
+            inside = np.clip(values, start, np.nextafter(start + period, -np.inf))
+            values = np.where(period, inside, values)
+        if node.missing is not None:
+            values = np.where(node.missing & (part == 0), np.nan, values)
         parts.append(values)
     return np.hstack(parts)
 

@@ -59,10 +59,19 @@ def _check_input(node: Input) -> None:
     _check_units(node.scale, node.offset, node.size)
     if node.cuts is None:
         _need(node.scale.all(), "its scale must not be 0")
+        extras = node.missing, node.categories, node.wrap
+        _need(all(x is None for x in extras), "missing values, categories and wraps need cuts")
     else:
         shapes = (1, node.levels - 1), (node.size, node.levels - 1)
         _need(node.cuts.shape in shapes, "it needs one cut per code above 0")
         _need((node.cuts[:, 1:] >= node.cuts[:, :-1]).all(), "its cuts must rise")
+    if node.missing is not None:
+        _need(node.missing.shape == (node.size,), "it needs one `missing` flag per element")
+    if node.categories is not None:
+        _need(len(node.categories) == node.size, "it needs one list of categories per element")
+    if node.wrap is not None:
+        _need(node.wrap.shape == (node.size, 2), "it needs one start and period per element")
+        _need(np.isfinite(node.wrap).all() and node.wrap[:, 1].min() >= 0, "a period is wrong")
     order = np.sort(_integers(node.model_order, "order"), axis=None)
     _need(np.array_equal(order, np.arange(node.size)), "its order must list each element once")
 
@@ -106,6 +115,9 @@ def _check_activation(node: Layer) -> Ints:
 def _check_layer(node: Layer, sources: list[Source]) -> None:
     _need(len(node.shape) in (1, 3), "its shape must have one axis or three")
     constants = _check_activation(node)
+    if node.written is not None:
+        is_whole = node.written.shape == (node.size, 2) and np.isfinite(node.written).all()
+        _need(is_whole, "it needs a written unit and bias per neuron")
     reach = 0.0
     for edge, source, top in sources:
         weights = _integers(edge.weights, "weights")

@@ -145,6 +145,12 @@ def to_networkx(network: Network) -> nx.DiGraph:
             graph.nodes[name]["rounds"] = node.rounds
             if node.cuts is not None:
                 graph.nodes[name]["cuts"] = node.cuts[index % len(node.cuts)].tolist()
+            if node.missing is not None:
+                graph.nodes[name]["missing"] = bool(node.missing[index])
+            if node.categories is not None:
+                graph.nodes[name]["categories"] = list(node.categories[index])
+            if node.wrap is not None:
+                graph.nodes[name]["wrap"] = node.wrap[index].tolist()
     for name, neuron in parts.neurons.items():
         own: dict[str, dict[str, Any]] = {
             "neuron": {"thresholds": list(neuron.thresholds)},
@@ -245,7 +251,16 @@ def _input(name: str, nodes: dict[str, Any], shape: Sequence[int] | None) -> Inp
     offset = np.array([data.get("offset", 0) for data in nodes.values()], np.float64)
     cuts = np.array([data["cuts"] for data in nodes.values()], np.float64) if has_cuts else None
     shape = (len(nodes),) if shape is None else tuple(shape)
-    return Input(shape, levels, scale, offset, cuts, rounds, names=tuple(nodes))
+    missing = np.array([data.get("missing", False) for data in nodes.values()], np.bool_)
+    categories = tuple(tuple(map(str, data.get("categories", ()))) for data in nodes.values())
+    wrap = np.array([data.get("wrap", (0, 0)) for data in nodes.values()], np.float64)
+    return Input(
+        *(shape, levels, scale, offset, cuts, rounds),
+        names=tuple(nodes),
+        missing=missing if missing.any() else None,
+        categories=categories if any(categories) else None,
+        wrap=wrap if wrap.any() else None,
+    )
 
 
 def _output(entry: Mapping[str, Any]) -> tuple[Output, list[str]]:

@@ -72,7 +72,7 @@ def describe(network: Network) -> Facts:
         inputs=len(network.input_levels),
         outputs=sum(network.size(name) for name in network.outputs),
         neurons=sum(layer.size for layer in network.layers.values()),
-        weights=network.weight_count,
+        weights=sum(node.weights for node in nodes),
         nodes=tuple(nodes),
         findings=tuple(findings),
     )
@@ -87,6 +87,8 @@ def _node_facts(network: Network, name: str, counts: dict[str, int]) -> NodeFact
     if isinstance(node, Layer):
         levels = levels if node.thresholds is None else node.thresholds.shape[-1] + 1
         sparsity = 1 - sum(int(np.count_nonzero(block)) for block in blocks) / weights
+        if node.written is not None:  # a person listed the weights, and left out the rest
+            weights = sum(int(np.count_nonzero(block)) for block in blocks)
         weight_range = min(int(b.min()) for b in blocks), max(int(b.max()) for b in blocks)
         low, high = network.sum_range(name)
         sum_range = int(low.min()), int(high.max())

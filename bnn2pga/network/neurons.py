@@ -31,6 +31,7 @@ class Neuron:
     bias: int = 0
     kind: Kind = "neuron"
     codes: tuple[int, ...] = ()
+    written: tuple[float, ...] | None = None  # the unit and the bias, as in `Layer.written`
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,8 @@ def _single_neurons(
             case Linear(bias):
                 yield Neuron(own, bias=int(bias[index]), kind="sum")
             case Thresholds(steps):
-                yield Neuron(own, tuple(steps[index].tolist()))
+                written = None if node.written is None else tuple(node.written[index].tolist())
+                yield Neuron(own, tuple(steps[index].tolist()), written=written)
             case Table(steps, codes):
                 entries = tuple(codes[index].tolist())
                 yield Neuron(own, tuple(steps[index].tolist()), kind="table", codes=entries)

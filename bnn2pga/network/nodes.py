@@ -35,6 +35,10 @@ class Input(_Node):
     value `offset + scale·code`. Where the model quantises its own input, `cuts` holds the lowest
     value of each code above 0, as `(1 or size, levels - 1)`. Otherwise a value must lie on the
     grid, unless `rounds` is set. The node's element `k` is the model's element `order[k]`.
+
+    An input with `cuts` can have three more fields, each with an entry per element. Where `missing`
+    is true, NaN has the code 0. The text `categories[i][k]` stands for the value `k`. `wrap` holds
+    a start and a period (0 for none), into which a value wraps around before it meets the cuts.
     """
 
     levels: int
@@ -44,6 +48,9 @@ class Input(_Node):
     rounds: bool = False
     order: Ints | None = None
     names: tuple[str, ...] | None = None
+    missing: Bools | None = None
+    categories: tuple[tuple[str, ...], ...] | None = None
+    wrap: Floats | None = None
 
     @property
     def model_order(self) -> Ints:
@@ -57,12 +64,16 @@ class Layer(_Node):
     A neuron's sum is `Σ weight·code` over all incoming edges, and its code is a function of that
     sum: the `activation`. Exactly one of `thresholds`, `bias` and `table` gives it, per channel or
     per element with the layer's whole shape.
+
+    `written` is only for display. It holds each Boolean neuron's unit and bias as a person wrote
+    them: the neuron fires where `unit·sum + bias > 0`.
     """
 
     thresholds: Ints | None = None
     bias: Ints | None = None
     names: tuple[str, ...] | None = None
     table: Table | None = None
+    written: Floats | None = None
 
     @classmethod
     def of(

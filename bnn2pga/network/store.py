@@ -24,8 +24,8 @@ _KINDS = {"input": Input, "layer": Layer, "pool": Pool, "output": Output}
 _ARRAY_TYPES: dict[str, type] = {
     **dict.fromkeys(("order", "thresholds", "bias", "weights", "picks"), np.int64),
     **dict.fromkeys(("steps", "codes"), np.int64),
-    **dict.fromkeys(("scale", "offset", "cuts"), np.float64),
-    "is_max": np.bool_,
+    **dict.fromkeys(("scale", "offset", "cuts", "wrap", "written"), np.float64),
+    **dict.fromkeys(("is_max", "missing"), np.bool_),
 }
 _PLAIN_TYPES = {"levels": int, "rounds": bool, "is_class": bool}
 _ITEM_TYPES: dict[str, tuple[type, ...]] = {
@@ -136,6 +136,8 @@ class _Reader:
             return array.reshape(array.shape[0]) if key == "order" else array
         if key in _PLAIN_TYPES:
             return _typed(value, _PLAIN_TYPES[key])
+        if key == "categories":
+            return tuple(self._field("names", texts) for texts in _typed(value, list))
         if key == "table":
             return self._build(Table, value)
         if key == "window":

@@ -1,5 +1,6 @@
 """The network file: Boolean threshold neurons in TOML, for writing by hand."""
 
+import sys
 import tomllib
 from collections import Counter
 from decimal import Decimal
@@ -76,10 +77,13 @@ def _neuron(name: str, entry: Any) -> Neuron:
     bias = decimals.exact(entry.get("bias", 0), f"the bias of {where}")
     weights, unit = decimals.whole(written)
     (threshold,) = decimals.thresholds_for([bias], unit)
-    if sum(map(abs, weights)) > limits.SUM:
+    is_wide = sum(map(abs, weights)) > limits.SUM
+    if is_wide:
         weights, threshold = decimals.shortened(weights, -bias / unit) or (weights, threshold)
     decimals.check_width(weights, where)
-    return Neuron(dict(zip(entry["weights"], weights, strict=True)), (threshold,))
+    is_shown = not is_wide and max(unit, abs(bias)) <= sys.float_info.max
+    shown = (float(unit), float(bias)) if is_shown else None
+    return Neuron(dict(zip(entry["weights"], weights, strict=True)), (threshold,), written=shown)
 
 
 def toml_text(network: Network) -> str:

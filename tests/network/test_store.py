@@ -8,10 +8,11 @@ import pytest
 
 from bnn2pga import limits
 from bnn2pga.errors import InputError
-from bnn2pga.network import Edge, Input, Layer, Network, Output, Pool, Window
+from bnn2pga.network import Edge, Input, Layer, Network, Output, Pool, Window, encode, input_values
+from bnn2pga.network.convert import from_networkx, to_networkx
 from bnn2pga.network.store import load_network, save_network
 from tests.damage import damaged_bytes, damaged_json
-from tests.networks import random_convolutional, random_dense, random_rows
+from tests.networks import add_output, plain_input, random_convolutional, random_dense, random_rows
 
 SAMPLE = Path(__file__).parent / "format1.npz"
 
@@ -126,3 +127,23 @@ def test_damage_gives_an_error_and_no_traceback(tmp_path):
         text = json.dumps(damaged_json(nodes, seed)).encode()
         refusals += refused(rewritten(tmp_path, nodes=np.frombuffer(text, np.uint8)))
     assert refusals > 240
+
+
+def test_missing_values_categories_and_wraps_are_kept_and_encoded(tmp_path):
+    network = Network()
+    extras = {
+        "cuts": np.array([[-1e300, 0.5, 1.5], [-1.0, 0.0, 1.0]]),
+        "missing": np.array([True, False]),
+        "categories": (("a", "b", "c"), ()),
+        "wrap": np.array([[0.0, 0.0], [-2.0, 4.0]]),
+    }
+    network.add("x", plain_input((2,), 4, **extras))
+    save_network(add_output(network, "x"), tmp_path / "n.npz")
+    values = np.array([[np.nan, 2.5], [0, -2.5], [2, 0.5]])
+    for copy in (load_network(tmp_path / "n.npz"), from_networkx(to_networkx(network))):
+        assert copy["x"].categories == extras["categories"]
+        codes = encode(copy, values)
+        assert codes.tolist() == [[0, 0], [1, 3], [3, 2]]
+        assert (encode(copy, input_values(copy, codes)) == codes).all()
+        with pytest.raises(InputError, match="missing"):
+            encode(copy, np.array([[0, np.nan]]))

@@ -1,0 +1,20 @@
+"""The size of a network as a combinational `tree`, the measure of a budget of cells."""
+
+from bnn2pga.cells import lower
+from bnn2pga.gateware.tree import CombTree
+from bnn2pga.gateware.verilog import to_verilog
+from bnn2pga.network import Network
+from bnn2pga.targets import family_for
+
+from .synth import synthesize
+
+
+def estimated_cells(network: Network, target: str) -> int:
+    """The compiler's own count, which needs no tool."""
+    return lower(network, target=target).cell_count
+
+
+def synthesized_cells(network: Network, target: str) -> int:
+    """The count that `synth` gives for `compile --interface comb`."""
+    verilog = to_verilog(CombTree(network, target=target), "top")
+    return synthesize({"top.v": verilog.encode()}, "top", family_for(target).name).logic_cells()
