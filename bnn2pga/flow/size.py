@@ -2,6 +2,7 @@
 
 from bnn2pga.cells import lower
 from bnn2pga.gateware.tree import CombTree
+from bnn2pga.gateware.tree.pipeline import plan_tree
 from bnn2pga.gateware.verilog import to_verilog
 from bnn2pga.network import Network
 from bnn2pga.targets import family_for
@@ -16,5 +17,5 @@ def estimated_cells(network: Network, target: str) -> int:
 
 def synthesized_cells(network: Network, target: str) -> int:
     """The count that `synth` gives for `compile --interface comb`."""
-    verilog = to_verilog(CombTree(network, target=target), "top")
+    verilog = to_verilog(CombTree(plan_tree(network, target=target, comb=True)), "top")
     return synthesize({"top.v": verilog.encode()}, "top", family_for(target).name).logic_cells()
