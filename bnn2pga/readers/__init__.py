@@ -1,6 +1,9 @@
 """Model files and tables in, a network or arrays out."""
 
+from bnn2pga.options import Reading
+from bnn2pga.results.reader import ReaderCheck
+
 from .model import read_model
-from .options import MissingRange, ReaderCheck, Reading, ReadModel
+from .result import MissingRange, ReadModel
 
 __all__ = ["MissingRange", "ReadModel", "ReaderCheck", "Reading", "read_model"]

@@ -1,20 +1,27 @@
 """A model file of any kind in, a network out."""
 
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
-from bnn2pga import progress
+from bnn2pga import files, progress
 from bnn2pga.errors import InputError
 from bnn2pga.network import Input, Network, Output
 from bnn2pga.network.store import load_network
+from bnn2pga.options import Reading
 
-from .options import Reading, ReadModel, Synthesize
 from .ranges import Range
+from .result import ReadModel, Synthesize
 from .toml import read_toml
 
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+_KERAS = (".h5", ".hdf5", ".keras", ".json")
+_KINDS = "a .onnx, .h5, .keras, .json, .toml or .npz model"
 _FROM_TORCH = "export it with torch.onnx.export, or with brevitas.export.export_qonnx"
 _FROM_PICKLE = f"{_FROM_TORCH}, or from scikit-learn with skl2onnx.to_onnx"
 _PICKLES = {
@@ -24,55 +31,71 @@ _PICKLES = {
 
 
 def read_model(
-    path: str | Path,
+    model: "str | Path | ModelProto",
     reading: Reading | None = None,
     *,
     sample: NDArray[Any] | None = None,
     synthesize: Synthesize | None = None,
 ) -> ReadModel:
-    """Read a model exactly, or refuse it.
+    """Read a model file, or an ONNX model in memory, exactly; or refuse it.
 
     `sample` holds input values, from which a missing range is suggested. With `synthesize`, a
     float model over few inputs that ends in a decision is compiled from its truth table.
     """
-    path, reading = Path(path), reading or Reading()
+    reading = reading or Reading()
+    path = _model_file(Path(model)) if isinstance(model, str | PathLike) else None
+    with progress.step("Reading the model"):
+        if path and (suffix := path.suffix.lower()) in (".toml", ".npz"):
+            network = read_toml(path) if suffix == ".toml" else load_network(path)
+            return _as_asked(path, network, reading)
+        from . import onnx  # slow to import, and not needed for a network file
+
+        graph = _as_onnx(path or model)
+        try:
+            return onnx.interpret(graph, reading, sample=sample, synthesize=synthesize)
+        except InputError as error:
+            error.args = (f"{path or 'the model'}: {error}",)
+            raise
+
+
+def _model_file(path: Path) -> Path:
     suffix = path.suffix.lower()
     if suffix in _PICKLES:
         raise InputError(
             f"{path}: a pickle can run code, so it is never opened; load the model in Python and "
             f"{_PICKLES[suffix]}"
         )
+    if suffix == ".tflite":
+        convert = ["python", "-m", "tf2onnx.convert", "--tflite", str(path)]
+        raise InputError(
+            f"{path}: convert it to ONNX first, with "
+            f"`{files.command_line([*convert, '--output', 'model.onnx'])}`; see docs/keras.md"
+        )
     if not path.is_file():
         problem = "this is not a file" if path.exists() else "no such file"
-        raise InputError(f"{path}: {problem}; give a .onnx, .h5, .keras, .toml or .npz model")
-    with progress.step("Reading the model"):
-        if suffix in (".toml", ".npz"):
-            network = read_toml(path) if suffix == ".toml" else load_network(path)
-            return _as_asked(path, network, reading)
-        if suffix not in (".onnx", ".h5", ".hdf5", ".keras"):
-            raise InputError(
-                f"{path}: unknown kind of model; give a .onnx, .h5, .keras, .toml or .npz file"
-            )
-        return _read_trained(path, reading, sample, synthesize)
+        raise InputError(f"{path}: {problem}; give {_KINDS}")
+    if suffix not in (".onnx", ".toml", ".npz", *_KERAS):
+        raise InputError(f"{path}: unknown kind of model; give {_KINDS}")
+    return path
 
 
-def _read_trained(
-    path: Path, reading: Reading, sample: NDArray[Any] | None, synthesize: Synthesize | None
-) -> ReadModel:
-    # onnx and h5py are slow to import, and most commands need at most one of them.
-    from . import onnx
+def _as_onnx(model: object) -> "ModelProto":
+    from onnx import ModelProto
 
-    if path.suffix.lower() == ".onnx":
-        model = onnx.load(path)
-    else:
-        from . import keras
+    from .onnx import load
 
-        model = keras.to_onnx(path)
-    try:
-        return onnx.interpret(model, reading, sample=sample, synthesize=synthesize)
-    except InputError as error:
-        error.args = (f"{path}: {error}",)
-        raise
+    if isinstance(model, ModelProto):
+        return model
+    if not isinstance(model, Path):
+        raise InputError(
+            f"a {type(model).__name__} is not a model; give a file's path, an onnx.ModelProto or "
+            "a Network"
+        )
+    if model.suffix.lower() not in _KERAS:
+        return load(model)
+    from .keras import to_onnx  # h5py is slow to import
+
+    return to_onnx(model)
 
 
 def _as_asked(path: Path, network: Network, reading: Reading) -> ReadModel:

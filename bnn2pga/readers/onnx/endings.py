@@ -1,37 +1,25 @@
 """The model's outputs, each as a class or as values."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from bnn2pga.network import Edge, Floats, Ints, Output, Pool
 
-from . import functions as f
-from .atoms import Constant, Op, Ref, shared_root
-from .classes import class_codes
-from .lowering import Terms, merge
+from .lower.assemble import Ending
+from .lower.classes import class_codes
+from .lower.lowering import Terms, merge
+from .ops.walk import GraphWalk
 from .refusals import Inexact, Refusal, as_refusal
-from .tensors import Choice, Labels, Normalised, Tensor
-from .walk import Walk
-from .wires import Coded, Wire
+from .symbolic import functions as f
+from .symbolic.atoms import Constant, Op, Ref, shared_root
+from .symbolic.tensors import BestScore, Labels, Normalised, Tensor
+from .symbolic.wires import Coded, Wire
 
 _CONSTANT = "it does not depend on the model's input; check the parameters and the export"
 
 
-@dataclass(frozen=True, eq=False)
-class Ending:
-    """An output node, and where a float execution of the graph has the same results."""
-
-    name: str
-    node: Output
-    edges: dict[Wire, Edge]
-    tensor: str | None  # holds the values or the class; None if the graph never computes them
-    scores: str | None = None  # holds what a class is chosen from
-    lowest: bool = False
-    cut: float | None = None  # the output is whether the tensor is above this
-
-
-def find_endings(walk: Walk, wanted: str | None) -> tuple[list[Ending], list[str]]:
+def find_endings(walk: GraphWalk, wanted: str | None) -> tuple[list[Ending], list[str]]:
     """`wanted` is the choice of --output. Also gives notes for the user."""
     graph, notes = walk.graph, []
     choices = {name: choice for name in graph.outputs if (choice := _choice(walk, name))}
@@ -48,15 +36,15 @@ def find_endings(walk: Walk, wanted: str | None) -> tuple[list[Ending], list[str
     return endings, notes
 
 
-def _choice(walk: Walk, name: str) -> Choice | None:
+def _choice(walk: GraphWalk, name: str) -> BestScore | None:
     value = walk.values.get(name)
     if not isinstance(value, Tensor) or not value.varies or value.data.size != 1:
         return None
     atom = walk.space.flat(value, name).atom
-    return atom if isinstance(atom, Choice) else None
+    return atom if isinstance(atom, BestScore) else None
 
 
-def _chosen(walk: Walk, name: str, choice: Choice, wanted: str | None) -> Ending:
+def _chosen(walk: GraphWalk, name: str, choice: BestScore, wanted: str | None) -> Ending:
     with as_refusal(choice.place):
         scores, _ = _scores(walk, walk.space.flat(choice.scores, choice.place))
         if wanted == "scores":
@@ -67,7 +55,7 @@ def _chosen(walk: Walk, name: str, choice: Choice, wanted: str | None) -> Ending
     return Ending(name, node, edges, name, choice.tensor, choice.lowest)
 
 
-def _plain(walk: Walk, name: str, wanted: str | None, notes: list[str]) -> Ending:
+def _plain(walk: GraphWalk, name: str, wanted: str | None, notes: list[str]) -> Ending:
     tensor = walk[name]
     if not tensor.varies or not tensor.data.size:
         raise Refusal(_CONSTANT)
@@ -94,12 +82,17 @@ def _plain(walk: Walk, name: str, wanted: str | None, notes: list[str]) -> Endin
 
 
 def _single(
-    walk: Walk, name: str, ref: Ref, shape: tuple[int, ...], wanted: str | None, notes: list[str]
+    walk: GraphWalk,
+    name: str,
+    ref: Ref,
+    shape: tuple[int, ...],
+    wanted: str | None,
+    notes: list[str],
 ) -> Ending:
     score, last = _scores(walk, ref)
     if wanted == "class":
         notes.append(f"The one score{f' before {last}' if last else ''} gives 1 if it is above 0.")
-        decision = f.ABOVE.op([walk.space.lowering.single(score), f.constant(np.zeros(1))], name)
+        decision = f.ABOVE.op([walk.lowering.single(score), f.constant(np.zeros(1))], name)
         cut = _at_zero(ref, score)
         return replace(_values(walk, name, decision.whole, shape, name), cut=cut)
     if last and wanted is None:
@@ -121,7 +114,7 @@ def _at_zero(ref: Ref, score: Ref) -> float:
     return float(f.RISING[atom.name].compute(np.float64(_at_zero(atom.args[0], score))))
 
 
-def _holder(walk: Walk, scores: Ref) -> str | None:
+def _holder(walk: GraphWalk, scores: Ref) -> str | None:
     """The name of a tensor that holds exactly these scores."""
     numbers = walk.space.numbers(scores)
     for name, value in walk.values.items():
@@ -134,7 +127,7 @@ def _holder(walk: Walk, scores: Ref) -> str | None:
     return None
 
 
-def _scores(walk: Walk, ref: Ref) -> tuple[Ref, str | None]:
+def _scores(walk: GraphWalk, ref: Ref) -> tuple[Ref, str | None]:
     """The scores before any last steps that keep their order, and the first such step."""
     last = None
     while True:
@@ -150,8 +143,8 @@ def _scores(walk: Walk, ref: Ref) -> tuple[Ref, str | None]:
         last = atom.place
 
 
-def _terms(walk: Walk, ref: Ref) -> Terms:
-    branches, shift = walk.space.lowering.terms(ref)
+def _terms(walk: GraphWalk, ref: Ref) -> Terms:
+    branches, shift = walk.lowering.terms(ref)
     if not branches:
         raise Refusal(_CONSTANT)
     return branches, shift
@@ -165,12 +158,12 @@ def _is_score(coded: Coded) -> bool:
 
 
 def _class(
-    walk: Walk, scores: Ref, labels: Labels | None, last_wins: bool
+    walk: GraphWalk, scores: Ref, labels: Labels | None, last_wins: bool
 ) -> tuple[Output, dict[Wire, Edge]]:
     size = len(scores)
     if size == 2 and (pair := _one_score_twice(scores)):
         test = (f.AT_LEAST if last_wins else f.ABOVE).op(pair[::-1], scores.atom.place)
-        coded = walk.space.lowering.terms(test.whole)[0][0][np.zeros(2, np.int64)]
+        coded = walk.lowering.terms(test.whole)[0][0][np.zeros(2, np.int64)]
         terms: Terms = [coded.scaled(np.array([0.0, 1.0]))], np.zeros(2)
         last_wins = False
     else:
@@ -188,11 +181,13 @@ def _one_score_twice(scores: Ref) -> list[Ref] | None:
     return pair if shared_root(pair) else None
 
 
-def _values(walk: Walk, name: str, ref: Ref, shape: tuple[int, ...], tensor: str | None) -> Ending:
+def _values(
+    walk: GraphWalk, name: str, ref: Ref, shape: tuple[int, ...], tensor: str | None
+) -> Ending:
     branches, offset = _terms(walk, ref)
     steps: Floats = np.stack([coded.step for coded in branches])
     if (np.count_nonzero(steps, axis=0) > 1).any():
-        if (merged := merge(branches, walk.space.lowering.tolerances)) is None:
+        if (merged := merge(branches, walk.lowering.tolerances)) is None:
             raise Inexact("it adds branches with unrelated scales; quantise their sum")
         branches = [merged[0].scaled(merged[1])]
         steps = branches[0].step[None]

@@ -6,16 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import ModelProto
 
-from bnn2pga.readers.options import MissingRange, Reading, ReadModel, Synthesize
+from bnn2pga.options import Reading
 from bnn2pga.readers.ranges import suggest_range
+from bnn2pga.readers.result import MissingRange, ReadModel, Synthesize
 
-from .assemble import assemble
-from .comparison import Comparison
+from .check.comparison import Comparison
 from .endings import find_endings
-from .graph import Graph, describe
+from .graph.model import OnnxGraph, describe
+from .lower.assemble import assemble
+from .ops.walk import GraphWalk
 from .refusals import Inexact, Unquantised, as_refusal
 from .tabulation import can_tabulate, tabulate
-from .walk import Walk
 
 
 def interpret(
@@ -29,7 +30,7 @@ def interpret(
     reading = reading or Reading()
     # Overflow and NaN are looked for where they matter: in the values that a function takes.
     with np.errstate(all="ignore"), as_refusal("the model"):
-        walk = Walk(Graph(model), reading)
+        walk = GraphWalk(OnnxGraph(model), reading)
         try:
             return _exactly(walk, reading)
         except Unquantised as error:
@@ -43,7 +44,9 @@ def interpret(
             return _from_table(walk, reading, synthesize, error)
 
 
-def _from_table(walk: Walk, reading: Reading, synthesize: Synthesize, error: Inexact) -> ReadModel:
+def _from_table(
+    walk: GraphWalk, reading: Reading, synthesize: Synthesize, error: Inexact
+) -> ReadModel:
     if (table := tabulate(walk, reading, synthesize)) is None:
         if "--output class" not in str(error) and reading.output != "class":
             error.args = (f"{error}; or compile the table of its decisions with --output class",)
@@ -57,7 +60,7 @@ def _from_table(walk: Walk, reading: Reading, synthesize: Synthesize, error: Ine
     return ReadModel(table.network, notes, table, approximate=reading.round_inputs)
 
 
-def _exactly(walk: Walk, reading: Reading) -> ReadModel:
+def _exactly(walk: GraphWalk, reading: Reading) -> ReadModel:
     endings, notes = find_endings(walk, reading.output)
     network, names = assemble(walk.inputs, endings, rounds=reading.round_inputs)
     rounds = any(node.rounds for node in network.inputs.values())

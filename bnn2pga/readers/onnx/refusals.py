@@ -2,7 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from math import prod
 
+import numpy as np
+
+from bnn2pga import limits
 from bnn2pga.errors import InputError
 
 
@@ -48,3 +52,26 @@ def as_refusal(place: str) -> Iterator[None]:
             f"its shapes, types or attributes are not valid ({reason}); export the model again",
             place,
         ) from error
+
+
+def need_weights(*sizes: int) -> None:
+    if prod(sizes) > limits.WEIGHTS:
+        raise TooLarge(f"it needs over {limits.WEIGHTS:,} weights")
+
+
+def need_elements(*sizes: int) -> None:
+    if prod(sizes) > limits.ELEMENTS:
+        raise TooLarge(f"it gives over {limits.ELEMENTS:,} values")
+
+
+def need_constant(shape: tuple[int, ...]) -> None:
+    if np.prod(shape, dtype=np.float64) > limits.WEIGHTS:
+        raise TooLarge(f"it has a constant of over {limits.WEIGHTS:,} values")
+
+
+def need_thresholds(neurons: int, steps: int) -> None:
+    if int(neurons) * int(steps) > limits.THRESHOLDS:
+        raise Refusal(
+            f"it needs over {limits.THRESHOLDS:,} thresholds, the limit; "
+            "use activations of fewer bits"
+        )

@@ -11,15 +11,17 @@ from numpy.typing import NDArray
 from bnn2pga import limits, progress
 from bnn2pga.network import Bools, Edge, Floats, Input, Ints, Layer, Network, Output, encode
 from bnn2pga.network.names import identifiers
-from bnn2pga.readers.options import ReaderCheck, Reading, Synthesize
+from bnn2pga.options import Reading
+from bnn2pga.readers.result import Synthesize
+from bnn2pga.results.reader import ReaderCheck
 
-from .assemble import port_name
-from .execution import Execution
-from .graph import Graph
-from .inputs import input_node
+from .check.execution import Execution
+from .graph.dtypes import is_float
+from .graph.model import OnnxGraph
+from .lower.assemble import port_name
+from .lower.inputs import input_node
+from .ops.walk import GraphWalk
 from .refusals import Inexact, Refusal
-from .tensors import is_float
-from .walk import Walk
 
 _DECIDING = {"Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Equal", "Sign", "Round"}
 _DECIDING |= {"Floor", "Ceil", "BipolarQuant", "Binarizer", "MultiThreshold"}
@@ -27,7 +29,7 @@ _CHOOSING = {"ArgMax", "ArgMin", "TopK", "LinearClassifier"}
 _MOST_LEVELS = 16
 
 
-def can_tabulate(walk: Walk) -> bool:
+def can_tabulate(walk: GraphWalk) -> bool:
     """Whether the model has few inputs, and no fault but arithmetic that is not an integer's."""
     size = sum(root.size for root in walk.inputs)
     if size > limits.TABULATED_ROWS.bit_length() or not all(root.grid for root in walk.inputs):
@@ -39,7 +41,7 @@ def can_tabulate(walk: Walk) -> bool:
     )
 
 
-def tabulate(walk: Walk, reading: Reading, synthesize: Synthesize) -> "Table | None":
+def tabulate(walk: GraphWalk, reading: Reading, synthesize: Synthesize) -> "TabulatedModel | None":
     """None if the model does not end in a decision."""
     graph = walk.graph
     nodes = {root.name: input_node(root, [], reading.round_inputs)[0] for root in walk.inputs}
@@ -59,7 +61,7 @@ def tabulate(walk: Walk, reading: Reading, synthesize: Synthesize) -> "Table | N
         decisions[name] = decision
     columns = np.hstack([decision.columns for decision in decisions.values()]).astype(np.int64)
     network = _with_boundary(synthesize(codes, columns), nodes, decisions)
-    return Table(network, rows, execution, decisions)
+    return TabulatedModel(network, rows, execution, decisions)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +75,7 @@ class _Decision:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class TabulatedModel:
     """The network that was synthesized from the table's `rows`, beside the float model."""
 
     network: Network
@@ -107,7 +109,7 @@ class Table:
         return {}
 
 
-def _last_ops(graph: Graph, name: str) -> set[str]:
+def _last_ops(graph: OnnxGraph, name: str) -> set[str]:
     """The operators between the last weighted layer and a tensor."""
     before = {n.output[0] for n in graph.needed_for(graph.layers_before(name))}
     nodes = graph.needed_for([name])
@@ -119,7 +121,7 @@ def _last_ops(graph: Graph, name: str) -> set[str]:
     }
 
 
-def _results(graph: Graph) -> list[str]:
+def _results(graph: OnnxGraph) -> list[str]:
     """The outputs, without the scores that go with a class."""
     classes = [
         name
@@ -130,7 +132,7 @@ def _results(graph: Graph) -> list[str]:
     return [n for n in graph.outputs if n in classes or graph.layers_before(n) not in decided]
 
 
-def _is_scores(graph: Graph, name: str) -> bool:
+def _is_scores(graph: OnnxGraph, name: str) -> bool:
     """Whether a tensor comes from the scores of a node that gives both scores and a class."""
     used = {name, *(source for node in graph.needed_for([name]) for source in node.input)}
     return any(
@@ -141,7 +143,7 @@ def _is_scores(graph: Graph, name: str) -> bool:
 
 
 def _decision(
-    graph: Graph, name: str, values: NDArray[Any], wanted: str | None
+    graph: OnnxGraph, name: str, values: NDArray[Any], wanted: str | None
 ) -> _Decision | None:
     if is_float(values.dtype) and not np.isfinite(values).all():
         return None

@@ -73,7 +73,7 @@ def standard(model):
 
 
 def read(model, input_range=None, **options):
-    return interpret(model, Reading(input_range, **options))
+    return interpret(model, Reading(input_range=input_range, **options))
 
 
 def results(network, rows):

@@ -92,7 +92,7 @@ def test_a_missing_range_is_suggested(tmp_path, sample, advice):
 @pytest.mark.parametrize("text", ["", "1", "1:0", "0:1:0", "0:1:0.3", "a:b", "0:inf", "0:1:1e-9"])
 def test_a_bad_range(tmp_path, text):
     with pytest.raises(InputError, match="--input-range"):
-        read_model(saved(tmp_path), Reading(text))
+        read_model(saved(tmp_path), Reading(input_range=text))
 
 
 @pytest.mark.parametrize("suffix", [".pt", ".pth", ".pkl", ".joblib"])
@@ -112,7 +112,7 @@ def with_data(tmp_path, location=None):
 
 
 def test_external_data_beside_the_model(tmp_path):
-    network = read_model(with_data(tmp_path), Reading("0:1", "scores")).network
+    network = read_model(with_data(tmp_path), Reading(input_range="0:1", output="scores")).network
     np.testing.assert_array_equal(results(network, np.eye(16)), SIGNS)
 
 
@@ -123,17 +123,17 @@ def test_external_data_elsewhere_is_refused(tmp_path, way):
     path.with_name("weights.data").rename(outside)
     path.with_name("weights.data").symlink_to(outside)
     with pytest.raises(InputError, match="outside the model's folder"):
-        read_model(path, Reading("0:1"))
+        read_model(path, Reading(input_range="0:1"))
 
 
 def test_external_data_that_is_short_or_missing(tmp_path):
     data = (path := with_data(tmp_path)).with_name("weights.data")
     data.write_bytes(data.read_bytes()[:-1])
     with pytest.raises(InputError, match="cut short"):
-        read_model(path, Reading("0:1"))
+        read_model(path, Reading(input_range="0:1"))
     data.unlink()
     with pytest.raises(InputError, match=r"weights\.data', which is missing"):
-        read_model(path, Reading("0:1"))
+        read_model(path, Reading(input_range="0:1"))
 
 
 def test_a_huge_stated_size_is_refused_before_it_is_made():
@@ -170,7 +170,7 @@ def test_a_damaged_file_is_read_or_refused(tmp_path, model):
     for seed in range(40):
         path.write_bytes(damaged_bytes(made.model.SerializeToString(), seed))
         try:
-            read_model(path, Reading(made.input_range)).check(None)
+            read_model(path, Reading(input_range=made.input_range)).check(None)
         except InputError:
             refused += 1
     assert refused

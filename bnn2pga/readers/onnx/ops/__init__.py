@@ -1,8 +1,8 @@
 """What each supported operator does to the interpreter's tensors."""
 
-from ..spellings import ML, QONNX
+from ..graph.spellings import ML, QONNX
 from . import decisions, dense, elementwise, plumbing, quantisers, windows
-from .call import Call, Context, Handler
+from .call import Handler
 
 HANDLERS: dict[str, dict[str, Handler]] = {
     "": {
@@ -16,5 +16,3 @@ HANDLERS: dict[str, dict[str, Handler]] = {
     QONNX: {**quantisers.QONNX_HANDLERS, **dense.QONNX_HANDLERS},
     ML: decisions.ML_HANDLERS,
 }
-
-__all__ = ["HANDLERS", "Call", "Context"]

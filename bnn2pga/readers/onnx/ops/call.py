@@ -7,13 +7,14 @@ from typing import Any
 from numpy.typing import NDArray
 from onnx import AttributeProto, NodeProto, helper
 
-from bnn2pga.readers.options import Reading
+from bnn2pga.options import Reading
 
-from .. import functions as f
-from ..atoms import Ref
-from ..graph import Graph, array_of, describe
+from ..graph.model import OnnxGraph, array_of, describe
+from ..lower.lowering import Lowering
 from ..refusals import Refusal
-from ..tensors import Space, Tensor
+from ..symbolic import functions as f
+from ..symbolic.atoms import Ref
+from ..symbolic.tensors import Space, Tensor
 
 Operand = Tensor | float | NDArray[Any]
 _REQUIRED = object()
@@ -21,8 +22,9 @@ _REQUIRED = object()
 
 @dataclass(eq=False)
 class Context:
-    graph: Graph
+    graph: OnnxGraph
     space: Space
+    lowering: Lowering
     reading: Reading
     rounded: dict[str, NDArray[Any]] = field(default_factory=dict)  # weights, by the node's output
     weights: int = 0  # of the layers so far
@@ -75,7 +77,7 @@ class Call:
     def flat(self, tensor: Tensor) -> Ref:
         return self.space.flat(tensor, self.place)
 
-    def apply(self, function: f.Function, *operands: Operand) -> Tensor:
+    def apply(self, function: f.ElementFunction, *operands: Operand) -> Tensor:
         tensors = [value if isinstance(value, Tensor) else Tensor.of(value) for value in operands]
         return self.space.apply(function, tensors, self.place)
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from .. import functions as f
 from ..refusals import Inexact, Refusal
-from ..tensors import Choice, Labels, Normalised, Tensor
+from ..symbolic import functions as f
+from ..symbolic.tensors import BestScore, Labels, Normalised, Tensor
 from .call import Call, Handler
 from .dense import product
 from .plumbing import fold, look_up
@@ -40,7 +40,7 @@ def _best(call: Call, axis: int, *, lowest: bool, keep: bool) -> Tensor:
     _need_one_list(call, call[0].shape[axis])
     last_wins = bool(call.attribute("select_last_index", 0))
     scores = call.space.numbered(call[0])
-    choice = Choice(scores, call.node.input[0], call.place, lowest=lowest, last_wins=last_wins)
+    choice = BestScore(scores, call.node.input[0], call.place, lowest=lowest, last_wins=last_wins)
     return call.space.tensor(choice.whole, (1,) * (len(scores.shape) - (not keep)), _INDEX)
 
 
@@ -85,7 +85,7 @@ def _linear_classifier(call: Call) -> list[Tensor | Refusal]:
     if scores.data.size == 1:  # the second class, if the one score is positive
         scores = scores.holding(np.hstack([call.multiply(scores, -1).data, scores.data]))
     scores = replace(scores, labels=labels or None)
-    choice = Choice(scores, call.node.output[-1], call.place)
+    choice = BestScore(scores, call.node.output[-1], call.place)
     dtype = np.dtype(object) if labels and isinstance(labels[0], str) else _INDEX
     is_raw = call.attribute("post_transform", "NONE") == "NONE"
     return [

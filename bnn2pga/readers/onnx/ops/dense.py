@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 
 from bnn2pga.network import Floats, Window
 
-from ..atoms import Ref
-from ..graph import layer_name
-from ..refusals import Inexact, Refusal
-from ..tensors import Tensor, need_constant
-from ..weights import Weighing
-from ..wires import need_weights
+from ..graph.model import layer_name
+from ..lower.weights import Weighing
+from ..refusals import Inexact, Refusal, need_constant, need_weights
+from ..symbolic.atoms import Ref
+from ..symbolic.tensors import Tensor
 from .call import Call, Handler, along
 from .quantisers import dequantise, quantise
 
@@ -67,7 +66,7 @@ def product(call: Call, left: Tensor, right: Tensor, restore: Restore = None) ->
     kernel = right.data.reshape(depth, -1).T.astype(np.float64, copy=False)[:, None, None]
     pixels = (prod(rows[:-1]), rows[-1]) if rows else ()  # many rows make a 1×1 convolution
     window = Window((pixels[0], pixels[1], depth), (1, 1)) if pixels else None
-    weighing = Weighing(call.space.lowering, call.flat(left), window, pixels, call.place)
+    weighing = Weighing(call.context.lowering, call.flat(left), window, pixels, call.place)
     back = restore and (lambda rounded: restore(rounded[:, 0, 0].T.reshape(right.shape)))
     shape = (
         (1,) * (len(right.shape) - max(2, len(left.shape))) + left.shape[:-1] + right.shape[1:][-1:]

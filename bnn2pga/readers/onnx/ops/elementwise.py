@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 from onnx import helper
 
-from .. import functions as f
-from ..atoms import Sums, extent, linear_form
-from ..refusals import Inexact, Refusal
-from ..tensors import Choice, Tensor, integer_range, is_float, need_constant
+from ..graph.dtypes import integer_range, is_float
+from ..refusals import Inexact, Refusal, need_constant
+from ..symbolic import functions as f
+from ..symbolic.atoms import SumRoot, extent, linear_form
+from ..symbolic.tensors import BestScore, Tensor
 from .call import Call, Handler, Operand, along
 
 _BOOL = np.dtype(bool)
 
 
-def _direct(function: f.Function) -> Handler:
+def _direct(function: f.ElementFunction) -> Handler:
     def handler(call: Call) -> Tensor:
         return _as_type(call, call.apply(function, *_all(call)), call[0].dtype)
 
@@ -48,7 +49,7 @@ def _all(call: Call) -> list[Tensor]:
     return [call[position] for position in range(len(call.inputs))]
 
 
-def _extreme(function: f.Function) -> Handler:
+def _extreme(function: f.ElementFunction) -> Handler:
     return lambda call: reduce(lambda a, b: call.apply(function, a, b), _all(call))
 
 
@@ -99,7 +100,7 @@ def _dropout(call: Call) -> Tensor:
     return call[0]
 
 
-def _compare(function: f.Function, left: int, right: int) -> Handler:
+def _compare(function: f.ElementFunction, left: int, right: int) -> Handler:
     return lambda call: call.apply(function, call[left], call[right]).typed(_BOOL)
 
 
@@ -126,7 +127,7 @@ def _cast(call: Call, dtype: np.dtype[Any]) -> Tensor:
     value = call[0]
     if not value.varies:
         return Tensor.of(value.stored.astype(dtype)) if dtype != value.dtype else value
-    if dtype == value.dtype or isinstance(call.flat(value).atom, Choice):
+    if dtype == value.dtype or isinstance(call.flat(value).atom, BestScore):
         return value.typed(dtype)
     if dtype == _BOOL:
         return call.subtract(1.0, _equal(call, value, 0.0)).typed(_BOOL)
@@ -142,7 +143,7 @@ def _is_whole(call: Call, value: Tensor) -> bool:
     form = linear_form(call.flat(value))
     numbers = [form.constant]
     for term, factor in form.terms:
-        if not isinstance(term.atom, Sums) or len(term.atom.branches) > 1:
+        if not isinstance(term.atom, SumRoot) or len(term.atom.branches) > 1:
             return False
         coded = term.atom.branches[0][term.index].scaled(factor)
         numbers += [coded.step, coded.offset]

@@ -7,9 +7,8 @@ from numpy.typing import NDArray
 from onnx import NodeProto, defs, helper, numpy_helper, shape_inference
 from onnx.reference import ReferenceEvaluator
 
-from ..refusals import Refusal
-from ..tensors import Choice, Tensor, need_constant
-from ..wires import need_elements
+from ..refusals import Refusal, need_constant, need_elements
+from ..symbolic.tensors import BestScore, Tensor
 from .call import Call, Handler
 
 _LARGEST_SHAPE_DATA = 1024
@@ -102,7 +101,7 @@ def _shape(call: Call) -> Tensor:
 def look_up(call: Call) -> Tensor | None:
     """A class looked up in a list of labels, if that is what the node does."""
     choice = call.flat(call[1]).atom if call[1].varies else None
-    if not isinstance(choice, Choice) or call[0].varies or len(call[0].shape) != 1:
+    if not isinstance(choice, BestScore) or call[0].varies or len(call[0].shape) != 1:
         return None
     labels = tuple(call[0].stored[np.array(choice.labels)].tolist())
     return call.space.tensor(choice.labelled(labels).whole, call[1].shape, call[0].dtype)

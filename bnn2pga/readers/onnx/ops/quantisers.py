@@ -8,13 +8,14 @@ from onnx import TensorProto, helper
 
 from bnn2pga.network import Floats
 
-from .. import functions as f
+from ..graph.dtypes import integer_range
 from ..refusals import Refusal
-from ..tensors import Tensor, integer_range
+from ..symbolic import functions as f
+from ..symbolic.tensors import Tensor
 from .call import Call, Handler, along
 
 
-def _rounding(call: Call, default: str) -> f.Function:
+def _rounding(call: Call, default: str) -> f.ElementFunction:
     mode = call.attribute("rounding_mode", default)
     if mode.upper() not in f.ROUNDINGS:
         raise Refusal(f"its rounding mode {mode!r} is unknown; use one of {', '.join(f.ROUNDINGS)}")
@@ -83,7 +84,7 @@ def _multi_threshold(call: Call) -> Tensor:
 
     axis = min(layout.index("C") if "C" in layout else 1, rank - 1)
     channel = along(np.arange(len(table)), axis, rank)
-    counting = f.Function("count", count, steps=True)
+    counting = f.ElementFunction("count", count, steps=True)
     return call.apply(counting, channel, call[0]).typed(call[0].dtype)
 
 

@@ -8,15 +8,14 @@ import numpy as np
 
 from bnn2pga.network import Ints, Window
 
-from .. import functions as f
-from ..atoms import Constant, Ref, extent, shared_root
-from ..batches import MIXES_ROWS
-from ..graph import layer_name
-from ..lowering import Pooled
-from ..refusals import Refusal
-from ..tensors import Tensor, is_float
-from ..weights import Weighing
-from ..wires import need_elements, need_weights
+from ..graph.dtypes import is_float
+from ..graph.model import layer_name
+from ..lower.weights import Weighing
+from ..refusals import Refusal, need_elements, need_weights
+from ..symbolic import functions as f
+from ..symbolic.atoms import Constant, Pooled, Ref, extent, shared_root
+from ..symbolic.tensors import Tensor
+from .batches import MIXES_ROWS
 from .call import Call, Handler, along
 from .dense import Restore, centred, product, weigh
 from .plumbing import fold
@@ -80,7 +79,7 @@ def _sliding(
 
 def _weighing(call: Call, sliding: _Sliding) -> Weighing:
     ref = call.flat(sliding.image)
-    return Weighing(call.space.lowering, ref, sliding.window, sliding.pixels, call.place)
+    return Weighing(call.context.lowering, ref, sliding.window, sliding.pixels, call.place)
 
 
 def _convolve(call: Call, value: Tensor, weights: Tensor, *, may_round: bool = False) -> Tensor:

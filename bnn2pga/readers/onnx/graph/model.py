@@ -12,10 +12,9 @@ from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, inl
 
 from bnn2pga import limits
 
-from .refusals import Refusal, TooLarge, as_refusal
+from ..refusals import Refusal, TooLarge, as_refusal, need_constant, need_elements
+from .dtypes import is_float
 from .spellings import ML, QONNX, domain_of, spelled_out
-from .tensors import is_float, need_constant
-from .wires import need_elements
 
 _OLDEST_OPSET = 7  # earlier ones broadcast differently
 WEIGHTED = {"MatMul", "Gemm", "Conv", "LinearClassifier", "LinearRegressor"}
@@ -24,7 +23,7 @@ WEIGHTED |= {"Einsum"}
 
 
 @dataclass(frozen=True)
-class Port:
+class GraphInput:
     """An input. `shape` is that of one row, and `batched` whether an axis for rows precedes it."""
 
     name: str
@@ -38,7 +37,7 @@ class Port:
         return (1, *self.shape) if self.batched else self.shape
 
 
-class Graph:
+class OnnxGraph:
     """`nodes` are those that some output needs, each after its sources."""
 
     def __init__(self, model: ModelProto) -> None:
@@ -155,7 +154,7 @@ def array_of(tensor: TensorProto) -> NDArray[Any]:
         return numpy_helper.to_array(tensor)
 
 
-def _port(value: ValueInfoProto) -> Port:
+def _port(value: ValueInfoProto) -> GraphInput:
     place, kind = f"input {value.name!r}", value.type.tensor_type
     numbers = set(helper.get_all_tensor_dtypes()) - {TensorProto.STRING}
     if kind.elem_type not in numbers or not kind.HasField("shape"):
@@ -171,7 +170,7 @@ def _port(value: ValueInfoProto) -> Port:
     with as_refusal(place):
         need_elements(*shape)
     dtype = helper.tensor_dtype_to_np_dtype(kind.elem_type)
-    return Port(value.name, shape, dtype, batched, sizes[0] if batched else None)
+    return GraphInput(value.name, shape, dtype, batched, sizes[0] if batched else None)
 
 
 def _inlined(model: ModelProto) -> ModelProto:

@@ -1,4 +1,4 @@
-"""How to read a model, and what comes of it."""
+"""What comes of reading a model."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,37 +8,14 @@ from numpy.typing import NDArray
 
 from bnn2pga.errors import InputError
 from bnn2pga.network import Ints, Network
+from bnn2pga.results.reader import ReaderCheck
 
 # Rows of input codes and their Boolean output columns in, a network that matches every row out.
 Synthesize = Callable[[Ints, Ints], Network]
 
 
-@dataclass(frozen=True)
-class Reading:
-    input_range: str | None = None  # LO:HI[:STEP]
-    output: str | None = None  # "class" or "scores"
-    round_inputs: bool = False
-    weight_bits: int | None = None
-
-    def __post_init__(self) -> None:
-        if self.output not in (None, "class", "scores"):
-            raise InputError(f"--output is {self.output!r}; choose class or scores")
-        if self.weight_bits is not None and not 2 <= self.weight_bits <= 16:
-            raise InputError(f"--weight-bits is {self.weight_bits}; choose 2 to 16")
-
-
 class MissingRange(InputError):
     """The model has no input quantiser. Read with sample rows, the message suggests a range."""
-
-
-@dataclass(frozen=True)
-class ReaderCheck:
-    """The integer network against a float execution of the model that it was read from."""
-
-    rows: int
-    passed: bool
-    failure: str | None  # names the first layer that differs
-    rounding: list[str]  # differences that float rounding explains
 
 
 class Original(Protocol):

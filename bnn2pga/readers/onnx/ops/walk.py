@@ -6,29 +6,32 @@ import numpy as np
 from onnx import NodeProto
 
 from bnn2pga import limits
-from bnn2pga.readers.options import Reading
+from bnn2pga.options import Reading
 from bnn2pga.readers.ranges import Range
 
+from ..graph.dtypes import integer_range, is_float
+from ..graph.model import GraphInput, OnnxGraph, describe
+from ..lower.inputs import InputRoot
+from ..lower.lowering import Lowering
+from ..refusals import Inexact, Refusal, TooLarge, Unquantised, as_refusal
+from ..symbolic.tensors import Space, Tensor
+from . import HANDLERS
 from .batches import for_one_row
-from .graph import Graph, Port, describe
-from .inputs import InputRoot
-from .lowering import Lowering
-from .ops import HANDLERS, Call, Context
-from .refusals import Inexact, Refusal, TooLarge, Unquantised, as_refusal
-from .tensors import Space, Tensor, integer_range, is_float
+from .call import Call, Context
 
 # Infinity is a fair bound for these, and an error anywhere else.
 _TAKE_INFINITY = {"Clip", "Max", "Min", "Pad", "MultiThreshold", "Identity", "Cast", "CastLike"}
 _COMPARISONS = {"Greater", "GreaterOrEqual", "Less", "LessOrEqual"}
 
 
-class Walk:
+class GraphWalk:
     """A node that is refused gives its refusal as its outputs: it matters only if one is used."""
 
-    def __init__(self, graph: Graph, reading: Reading) -> None:
+    def __init__(self, graph: OnnxGraph, reading: Reading) -> None:
         self.graph = graph
-        self.space = Space(Lowering(graph.rounding))
-        self.context = Context(graph, self.space, reading)
+        self.lowering = Lowering(graph.rounding)
+        self.space = Space(self.lowering.single)
+        self.context = Context(graph, self.space, self.lowering, reading)
         grid = Range.parse(reading.input_range) if reading.input_range is not None else None
         self.inputs = [
             InputRoot(port.name, port.shape or (1,), port.dtype, grid or _own_range(port))
@@ -109,7 +112,7 @@ class Walk:
         return [results] if isinstance(results, Tensor) else list(results)
 
 
-def _own_range(port: Port) -> Range | None:
+def _own_range(port: GraphInput) -> Range | None:
     """A Boolean or a byte needs no stated range."""
     ends = integer_range(port.dtype)
     return Range(ends[0], 1, ends[1] - ends[0] + 1) if ends and port.dtype.itemsize == 1 else None

@@ -7,7 +7,8 @@ import numpy as np
 
 from bnn2pga.network import Bools, Floats, Ints
 
-EXACT = 2.0**-46  # what a few float64 operations leave
+from ..symbolic.atoms import EXACT
+
 FLOAT32 = 2.0**-22  # two float32 numbers, each rounded twice
 LARGEST = (1 << 16) - 1
 _LARGEST_AS_STORED = 1 << 40

@@ -4,7 +4,7 @@ As every element has a number, an operator that only moves elements around needs
 run on those numbers.
 """
 
-import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,11 +14,10 @@ from numpy.typing import NDArray
 from bnn2pga import limits
 from bnn2pga.network import Bools, Ints
 
+from ..graph.dtypes import is_float
+from ..refusals import Inexact, Refusal, TooLarge, need_constant, need_elements
 from . import functions as f
-from .atoms import Atom, Constant, Linear, Ref, distinct, linear_form, shared_root
-from .lowering import Final, Lowering
-from .refusals import Inexact, Refusal, TooLarge
-from .wires import need_elements
+from .atoms import Atom, Constant, Final, LinearForm, Ref, distinct, linear_form, shared_root
 
 Labels = tuple[int | float | str, ...]
 
@@ -58,17 +57,6 @@ class Tensor:
         return Tensor(np.asarray(self.data, wide), dtype)
 
 
-def is_float(dtype: np.dtype[Any]) -> bool:
-    return "float" in dtype.name
-
-
-def integer_range(dtype: np.dtype[Any]) -> tuple[int, int] | None:
-    if not (match := re.fullmatch(r"(u?)int(\d+)", dtype.name)):
-        return (0, 1) if dtype.kind == "b" else None
-    levels = 1 << int(match[2])
-    return (0, levels - 1) if match[1] else (-levels // 2, levels // 2 - 1)
-
-
 class Normalised(Final):
     """Scores after a softmax, which keeps their order."""
 
@@ -79,7 +67,7 @@ class Normalised(Final):
         self.scores = scores
 
 
-class Choice(Final):
+class BestScore(Final):
     """The index, or the label, of the best score."""
 
     what = "the choice of a class"
@@ -97,9 +85,11 @@ class Choice(Final):
         self.scores, self.lowest, self.last_wins = scores, lowest, last_wins
         self.tensor = tensor  # the name of the scores in the graph
 
-    def labelled(self, labels: Labels) -> "Choice":
+    def labelled(self, labels: Labels) -> "BestScore":
         scores = replace(self.scores, labels=labels)
-        return Choice(scores, self.tensor, self.place, lowest=self.lowest, last_wins=self.last_wins)
+        return BestScore(
+            scores, self.tensor, self.place, lowest=self.lowest, last_wins=self.last_wins
+        )
 
     @property
     def labels(self) -> Labels:
@@ -107,10 +97,13 @@ class Choice(Final):
 
 
 class Space:
-    """Numbers the elements of all atoms, and applies functions to tensors of those numbers."""
+    """Numbers the elements of all atoms, and applies functions to tensors of those numbers.
 
-    def __init__(self, lowering: Lowering) -> None:
-        self.lowering = lowering
+    `single` gives a sum over several roots as a function of one, so that an activation can follow.
+    """
+
+    def __init__(self, single: Callable[[Ref], Ref]) -> None:
+        self._single = single
         self._atoms: list[Atom] = []
         self._starts: dict[Atom, int] = {}
         self._bounds = np.zeros(1, np.int64)
@@ -162,9 +155,9 @@ class Space:
             if isinstance(ref.atom, Constant):
                 shift += np.where(mask, ref.atom.values[ref.index], 0)
         variables = [term for term in terms if not isinstance(term[0].atom, Constant)]
-        return f.rebuild(Linear(variables, shift), place)
+        return f.rebuild(LinearForm(variables, shift), place)
 
-    def apply(self, function: f.Function, operands: list[Tensor], place: str) -> Tensor:
+    def apply(self, function: f.ElementFunction, operands: list[Tensor], place: str) -> Tensor:
         shape = np.broadcast_shapes(*(operand.shape for operand in operands))
         dtype = operands[0].dtype
         if not any(operand.varies for operand in operands):
@@ -191,7 +184,7 @@ class Space:
             result[places] = self.numbers(self._compose(function, args, place))
         return Tensor(result.reshape(shape), dtype, varies=True)
 
-    def _compose(self, function: f.Function, args: list[Ref], place: str) -> Ref:
+    def _compose(self, function: f.ElementFunction, args: list[Ref], place: str) -> Ref:
         values = [a.atom.values[a.index] for a in args if isinstance(a.atom, Constant)]
         if len(values) == len(args):
             return f.constant(np.asarray(function.compute(*values), np.float64))
@@ -212,7 +205,7 @@ class Space:
             difference = self._compose(f.SUBTRACT, args, place)
             result = self._compose(function, [difference, f.constant(np.zeros(op.size))], place)
             return result if function.steps else self._compose(f.ADD, [result, args[1]], place)
-        args = [a if isinstance(a.atom, Constant) else self.lowering.single(a) for a in args]
+        args = [a if isinstance(a.atom, Constant) else self._single(a) for a in args]
         variables = [arg for arg in args if not isinstance(arg.atom, Constant)]
         if variables and shared_root(variables) is None:
             raise Inexact(
@@ -222,7 +215,7 @@ class Space:
         return self._compose(function, args, place)
 
 
-def _fold(function: f.Function, operands: list[Tensor]) -> NDArray[Any]:
+def _fold(function: f.ElementFunction, operands: list[Tensor]) -> NDArray[Any]:
     """Latent weights are quantised at their stored precision, as they were in training."""
     values = [
         t.stored.astype(np.float64) if function.steps and is_float(t.dtype) else t.data
@@ -230,8 +223,3 @@ def _fold(function: f.Function, operands: list[Tensor]) -> NDArray[Any]:
     ]
     result = np.asarray(function.compute(*values))
     return result.astype(np.int64) if result.dtype == bool else result
-
-
-def need_constant(shape: tuple[int, ...]) -> None:
-    if np.prod(shape, dtype=np.float64) > limits.WEIGHTS:
-        raise TooLarge(f"it has a constant of over {limits.WEIGHTS:,} values")

@@ -13,13 +13,14 @@ import numpy as np
 from bnn2pga import limits
 from bnn2pga.network import Floats, Ints, bits_for
 
-from .integers import EXACT, snap
+from ..refusals import Inexact
+from ..symbolic.atoms import EXACT
+from ..symbolic.wires import Coded, Wire, with_bias, with_thresholds
+from .integers import snap
 from .layout import combine, find_layout
 from .lowering import moving_steps
-from .refusals import Inexact
 from .staircase import Stairs
 from .thresholds import growing_sizes
-from .wires import Coded, Wire, with_bias, with_thresholds
 
 _SMALL_MULTIPLIER = 256
 _MOST_CLASSES_SEARCHED = 1024

@@ -14,11 +14,11 @@ from bnn2pga import limits
 from bnn2pga.network import Bools, Edge, Floats, Input, Ints, Layer, Window
 from bnn2pga.readers.ranges import Range
 
-from .atoms import Atom, Constant, Interval, Op, Ref, Root, distinct
+from ..refusals import Refusal, Unquantised, need_weights
+from ..symbolic.atoms import Atom, Constant, Interval, Op, Ref, Root, distinct
+from ..symbolic.wires import Coded, Wire
 from .integers import snap
-from .refusals import Refusal, Unquantised
 from .staircase import ALWAYS, NEVER, find_grid, find_stairs, float_keys, key_floats
-from .wires import Coded, Wire, need_weights
 
 _FAR = float(np.finfo(np.float64).max)
 _LARGEST_DENSE_QUANTISER = 2048
@@ -116,7 +116,7 @@ def make_view(
     )  # fmt: skip
 
 
-def quantise(atom: Atom, root: InputRoot, rounding: float) -> Coded:
+def quantise_input(atom: Atom, root: InputRoot, rounding: float) -> Coded:
     """The codes of a staircase over an input. They rise with the input's value."""
     samples, kind = distinct(atom.size, list(atom.parameters(np.arange(atom.size))))
 

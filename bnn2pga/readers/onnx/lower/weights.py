@@ -10,13 +10,13 @@ import numpy as np
 from bnn2pga import limits
 from bnn2pga.network import Bools, Edge, Floats, Ints, Window
 
-from .atoms import Linear, Ref, Sums
-from .functions import is_short, rebuild
-from .integers import EXACT, fit_rows, float32_unit, snap
-from .layout import Placement, add_edge, combine, find_layout, place_image, ungrouped
+from ..refusals import Inexact, need_elements, need_weights
+from ..symbolic.atoms import EXACT, LinearForm, Ref, SumRoot
+from ..symbolic.functions import is_short, rebuild
+from ..symbolic.wires import Coded, Wire, sum_wire
+from .integers import fit_rows, float32_unit, snap
+from .layout import ImagePlacement, add_edge, combine, find_layout, place_image, ungrouped
 from .lowering import Lowering
-from .refusals import Inexact
-from .wires import Coded, Wire, need_elements, need_weights, sum_wire
 
 _MOST_SCALES = 4  # unrelated scales among one layer's inputs, which each get a sum of their own
 _FEW_BITS = 8
@@ -27,7 +27,7 @@ Kernel = Floats | Ints
 
 @dataclass(frozen=True, eq=False)
 class _Source:
-    placed: Placement
+    placed: ImagePlacement
     step: Floats  # by input channel
 
 
@@ -59,7 +59,9 @@ class Weighing:
         if self.window is None:
             moves = coded.span > 0  # a constant sum's code is 0, and its scale is arbitrary
             step = coded.step * (moves | (not coded.wire.is_sum or not moves.any()))
-            return _Source(Placement(coded.wire, (1, 1, coded.wire.size), (0, 0), elements), step)
+            return _Source(
+                ImagePlacement(coded.wire, (1, 1, coded.wire.size), (0, 0), elements), step
+            )
         placed = place_image(coded.wire, elements.reshape(self.window.image))
         return _Source(placed, self._channel_steps(coded))
 
@@ -110,11 +112,11 @@ class Weighing:
             kernel, scale = fit[0].reshape(kernel.shape), fit[1]
         if not self.steps.any():
             return rebuild(
-                Linear([], (self._shifts(kernel, self.offset) * scale).ravel()), self.place
+                LinearForm([], (self._shifts(kernel, self.offset) * scale).ravel()), self.place
             )
         for terms in self._attempts(name, kernel, scale, is_whole=fit is not None):
             if found := [term for term in terms if term is not None]:
-                return rebuild(Linear(found, np.zeros(len(found[0][0]))), self.place)
+                return rebuild(LinearForm(found, np.zeros(len(found[0][0]))), self.place)
         if fit:
             raise Inexact(
                 "its inputs have many unrelated scales, so no scale makes its weights integers; "
@@ -201,7 +203,7 @@ class Weighing:
         is_exact &= (fit[1] == np.rint(fit[1])) & (2 * offset == np.rint(2 * offset)).all()
         is_exact &= not any(source.placed.wire.is_sum for source, _ in used)
         spread, factor = np.tile([np.where(is_exact, 0, reach), scale * unit], prod(self.pixels))
-        return Sums([coded], np.zeros(wire.size), spread, self.place).whole, factor
+        return SumRoot([coded], np.zeros(wire.size), spread, self.place).whole, factor
 
     def _unit(self, step: float) -> float:
         """A part of `step` that the offsets are multiples of too, so that exact ties stay ties."""
@@ -209,7 +211,7 @@ class Weighing:
         fit = fit_rows(np.r_[1, ratios][None], [_NEARLY_EXACT])
         return step / int(fit[0][0, 0]) if fit else step
 
-    def _edge(self, placed: Placement, kernel: Ints) -> Edge:
+    def _edge(self, placed: ImagePlacement, kernel: Ints) -> Edge:
         depth = placed.image[2]
         if not np.array_equal(placed.channels, np.arange(depth)):
             need_weights(*kernel.shape[:3], depth)

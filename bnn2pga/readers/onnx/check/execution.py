@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from onnx import NodeProto, helper
 from onnx.reference import ReferenceEvaluator
 
-from .graph import Graph
+from ..graph.model import OnnxGraph
+from ..refusals import Refusal, as_refusal
 from .reference_ops import REFERENCE_OPS
-from .refusals import Refusal, as_refusal
 
 Results = dict[str, NDArray[Any]]
 _VALUES_AT_ONCE = 1 << 22
@@ -23,7 +23,7 @@ _VALUES_AT_ONCE = 1 << 22
 class Execution:
     """Gives the `wanted` tensors. `weights` replaces those of the nodes with these outputs."""
 
-    def __init__(self, graph: Graph, wanted: list[str], weights: Results | None = None) -> None:
+    def __init__(self, graph: OnnxGraph, wanted: list[str], weights: Results | None = None) -> None:
         self.graph, self.wanted = graph, wanted
         weights = weights or {}
         nodes = graph.needed_for(wanted)

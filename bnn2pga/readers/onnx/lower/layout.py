@@ -7,14 +7,14 @@ import numpy as np
 
 from bnn2pga.network import Edge, Floats, Ints, Window
 
-from .atoms import distinct
+from ..refusals import Refusal, need_elements, need_weights
+from ..symbolic.atoms import distinct
+from ..symbolic.wires import Coded, Wire, sum_wire, with_bias
 from .inputs import View
-from .refusals import Refusal
-from .wires import Coded, Wire, need_elements, need_weights, sum_wire, with_bias
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class NeuronLayout:
     """A layer whose every neuron reads one code from each of some branches.
 
     Value `k` gets the neuron `place[k]`. A channel of a dense layer is a single neuron.
@@ -41,7 +41,7 @@ class Layout:
         return result
 
 
-def find_layout(branches: list[Coded], uniform: Floats | Ints) -> Layout:
+def find_layout(branches: list[Coded], uniform: Floats | Ints) -> NeuronLayout:
     """An image if the branches agree on their pixels and `uniform` is, in every channel."""
     size = len(branches[0].elements)
     images = [b for b in branches if len(b.wire.shape) == 3 and not isinstance(b.wire, View)]
@@ -49,10 +49,10 @@ def find_layout(branches: list[Coded], uniform: Floats | Ints) -> Layout:
     layout = _image_layout(branches, images[0]) if images else None
     if layout and np.array_equal(layout.by_channel(uniform)[layout.channel], uniform):  # type: ignore[arg-type]
         return layout
-    return Layout((size,), np.arange(size), [(b.wire, b.elements) for b in branches])
+    return NeuronLayout((size,), np.arange(size), [(b.wire, b.elements) for b in branches])
 
 
-def _image_layout(branches: list[Coded], guide: Coded) -> Layout | None:
+def _image_layout(branches: list[Coded], guide: Coded) -> NeuronLayout | None:
     height, width, depth = guide.wire.shape
     pixel, size = guide.elements // depth, len(guide.elements)
     aligned = [
@@ -84,7 +84,7 @@ def _image_layout(branches: list[Coded], guide: Coded) -> Layout | None:
             sources.append((view, np.arange(len(samples))))
         else:
             return None
-    return Layout(shape, place, sources)
+    return NeuronLayout(shape, place, sources)
 
 
 def _aligned(coded: Coded, pixel: Ints, height: int, width: int) -> Coded | None:
@@ -121,7 +121,7 @@ def _subsampled(wire: Wire, pixels: Ints) -> Wire | None:
     return _passing(wire, (*pixels.shape, depth), Edge(kernel, window))
 
 
-def combine(layout: Layout, multipliers: Ints, name: str = "sum") -> tuple[Wire, Ints]:
+def combine(layout: NeuronLayout, multipliers: Ints, name: str = "sum") -> tuple[Wire, Ints]:
     """The sums `Σ multiplier·code` for `(channels, branches)` multipliers.
 
     Also gives, by neuron, how far its code lies above that sum. A branch that is a sum itself is
@@ -143,7 +143,7 @@ def combine(layout: Layout, multipliers: Ints, name: str = "sum") -> tuple[Wire,
     return result, shift + result.bias
 
 
-def _can_take_over(layout: Layout, wire: Wire, channels: Ints) -> bool:
+def _can_take_over(layout: NeuronLayout, wire: Wire, channels: Ints) -> bool:
     if not wire.is_sum or wire.shape[:-1] != layout.shape[:-1]:
         return False
     is_grouped = any(
@@ -202,7 +202,7 @@ def _passing(wire: Wire, shape: tuple[int, ...], edge: Edge) -> Wire:
 
 
 @dataclass(frozen=True, eq=False)
-class Placement:
+class ImagePlacement:
     """A wire seen as an `image` that lies at `corner` in a larger one."""
 
     wire: Wire
@@ -211,7 +211,7 @@ class Placement:
     channels: Ints  # for each channel of the larger image, the wire's, or -1
 
 
-def place_image(wire: Wire, elements: Ints) -> Placement:
+def place_image(wire: Wire, elements: Ints) -> ImagePlacement:
     """`elements` gives the wire's element at each place of an image, or -1."""
     rows, columns, used = (
         np.flatnonzero((elements >= 0).any(axis=axes)) for axes in ((1, 2), (0, 2), (0, 1))
@@ -232,7 +232,7 @@ def place_image(wire: Wire, elements: Ints) -> Placement:
     else:
         wire = wire.arranged(box) if isinstance(wire, View) else _copy(wire, box.ravel())
         depth, channels[used] = len(used), np.arange(len(used))
-    return Placement(wire, (height, width, depth), (int(rows[0]), int(columns[0])), channels)
+    return ImagePlacement(wire, (height, width, depth), (int(rows[0]), int(columns[0])), channels)
 
 
 def _cropped(wire: Wire, box: Ints) -> Wire | None:

@@ -4,50 +4,30 @@ import numpy as np
 
 from bnn2pga.network import Edge, Floats, Ints, Window
 
-from .atoms import (
+from ..refusals import Inexact, Refusal, Unquantised, as_refusal
+from ..symbolic.atoms import (
+    EXACT,
     Atom,
+    Final,
     Interval,
-    Linear,
+    LinearForm,
     Op,
+    Pooled,
     Ref,
-    Root,
-    Sums,
+    SumRoot,
     distinct,
-    extent,
     linear_form,
     shared_root,
 )
-from .functions import constant, is_short, rebuild
-from .inputs import InputRoot, quantise
-from .integers import EXACT, FLOAT32, fit_rows, snap
+from ..symbolic.functions import constant, is_short, rebuild
+from ..symbolic.wires import Coded, pool_wire, with_bias
+from .inputs import InputRoot, quantise_input
+from .integers import FLOAT32, fit_rows, snap
 from .layout import combine, find_layout, place_image
-from .refusals import Inexact, Refusal, Unquantised, as_refusal
 from .staircase import NotAStaircase, find_stairs, float_keys, key_floats
 from .thresholds import threshold
-from .wires import Coded, pool_wire, with_bias
 
 Terms = tuple[list[Coded], Floats]  # values as the sum of some scaled codes and a constant
-
-
-class Pooled(Root):
-    """The largest value of `source` in each window. Both have the channels last."""
-
-    def __init__(
-        self, name: str, source: Ref, window: Window, shape: tuple[int, int, int], place: str
-    ) -> None:
-        super().__init__(shape[0] * shape[1] * shape[2], place)
-        self.name, self.source, self.window, self.shape = name, source, window, shape
-
-    def extent(self) -> Interval:
-        low, high = (ends.reshape(-1, self.shape[2]) for ends in extent(self.source))
-        channel = self.root_index % self.shape[2]
-        return low.min(axis=0)[channel], high.max(axis=0)[channel]
-
-
-class Final(Root):
-    """Values that only the end of a model may hold."""
-
-    what = ""
 
 
 class Lowering:
@@ -69,7 +49,7 @@ class Lowering:
             # Steps over one sum make one neuron of several levels, if they make a staircase.
             key = tuple((term.key, factor.tobytes()) for term, factor in group)
             if len(group) > 1 and key not in self._merged and not known_only:
-                merged = rebuild(Linear(group, np.zeros(len(ref))), group[-1][0].atom.place)
+                merged = rebuild(LinearForm(group, np.zeros(len(ref))), group[-1][0].atom.place)
                 try:
                     self._code(merged.atom)
                     self._merged[key] = merged
@@ -95,14 +75,14 @@ class Lowering:
             return constant(shift)
         spread = np.sum([coded.magnitude for coded in branches], axis=0) + np.abs(shift)
         if (merged := merge(branches, [EXACT])) is None:
-            return Sums(branches, shift, spread, place).whole
+            return SumRoot(branches, shift, spread, place).whole
         coded, unit = merged
         is_exact = is_short(unit * coded.step, self.rounding) & is_short(
             coded.offset, self.rounding
         )
         is_exact &= not any(branch.wire.is_sum for branch in branches)
-        root = Sums([coded], np.zeros(len(unit)), np.where(is_exact, 0, spread / unit), place)
-        return rebuild(Linear([(root.whole, unit)], shift), place)
+        root = SumRoot([coded], np.zeros(len(unit)), np.where(is_exact, 0, spread / unit), place)
+        return rebuild(LinearForm([(root.whole, unit)], shift), place)
 
     def _code(self, atom: Atom) -> Coded:
         if atom not in self._coded:
@@ -116,12 +96,12 @@ class Lowering:
             if atom is root:
                 return root.as_codes()
             try:
-                return quantise(atom, root, self.rounding)
+                return quantise_input(atom, root, self.rounding)
             except NotAStaircase:
                 if root.grid is None:
                     raise Unquantised("the model does not quantise it", root.place) from None
                 raise
-        if isinstance(root, Sums):
+        if isinstance(root, SumRoot):
             if atom is not root:
                 return threshold(atom, root, self.rounding)
             if len(root.branches) > 1:
@@ -157,7 +137,7 @@ class Lowering:
                 )
                 return self._pool(root, moved.whole, directions)[atom.root_index]
         coded = self._code(root)
-        sums = Sums([coded], np.zeros(root.size), coded.magnitude, root.place)
+        sums = SumRoot([coded], np.zeros(root.size), coded.magnitude, root.place)
         return threshold(atom, sums, self.rounding)
 
     def _pool(self, root: Pooled, source: Ref, directions: Ints) -> Coded:

@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 from bnn2pga import limits
 from bnn2pga.network import Bools, Floats, Ints
 
-from .atoms import Interval
-from .integers import EXACT
-from .refusals import Inexact, Refusal
+from ..refusals import Inexact, Refusal, need_thresholds
+from ..symbolic.atoms import EXACT, Interval
 
 ALWAYS, NEVER = -(1 << 63) + 1, (1 << 63) - 1  # cuts that every key reaches, and that none does
 _OPEN_AT_ONCE = 1 << 18
@@ -60,14 +59,6 @@ class Stairs:
         table = np.full((self.function[-1] + 1, steps + 1), NEVER)
         np.minimum.at(table, (self.function, codes), np.where(self.is_first, ALWAYS, self.start))
         return np.minimum.accumulate(table[:, :0:-1], axis=1)[:, ::-1]
-
-
-def need_thresholds(neurons: int, steps: int) -> None:
-    if int(neurons) * int(steps) > limits.THRESHOLDS:
-        raise Refusal(
-            f"it needs over {limits.THRESHOLDS:,} thresholds, the limit; "
-            "use activations of fewer bits"
-        )
 
 
 def find_stairs(bounds: Bounds, first: Ints, last: Ints, place: str) -> Stairs:
@@ -132,7 +123,7 @@ def key_floats(keys: Ints, dtype: np.dtype[np.floating]) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class LevelGrid:
     """For each channel, `value = offset + step·code`, with a positive step."""
 
     offset: Floats
@@ -143,7 +134,7 @@ class Grid:
         return np.rint((values - self.offset[channel]) / self.step[channel]).astype(np.int64)
 
 
-def find_grid(channel: Ints, values: Floats, rounding: float, place: str) -> Grid:
+def find_grid(channel: Ints, values: Floats, rounding: float, place: str) -> LevelGrid:
     """One grid for all channels if that costs at most one more bit, else a grid for each."""
     order = np.lexsort((values, channel))
     channels = np.split(values[order], np.flatnonzero(np.diff(channel[order])) + 1)
@@ -161,7 +152,7 @@ def find_grid(channel: Ints, values: Floats, rounding: float, place: str) -> Gri
         grids = [common] * len(grids)
     offset, step, steps = np.array(grids).T
     step[steps == 0] = step[steps.argmax()]  # a constant fits any step, so it adds no new one
-    return Grid(offset, step, max(1, int(steps.max())))
+    return LevelGrid(offset, step, max(1, int(steps.max())))
 
 
 def _even_grid(levels: Floats, rounding: float) -> tuple[float, float, int] | None:

@@ -7,7 +7,7 @@ import onnx
 import pytest
 from onnx import TensorProto
 
-from bnn2pga.readers.onnx import thresholds
+from bnn2pga.readers.onnx.lower import thresholds
 from tests.cli.user import bnn2pga
 from tests.readers.onnx.graphs import Builder, every_row, read, runtime
 

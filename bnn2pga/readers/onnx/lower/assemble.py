@@ -1,13 +1,27 @@
 """The network made of the wires that the outputs need."""
 
-from bnn2pga.network import Edge, Network
+from dataclasses import dataclass
 
-from .endings import Ending
+from bnn2pga.network import Edge, Network, Output
+
+from ..refusals import as_refusal
+from ..symbolic.wires import Wire
 from .inputs import InputRoot, View, input_node, view_layer
-from .refusals import as_refusal
-from .wires import Wire
 
 _KINDS = {"dense", "conv", "pool", "sum", "copy", "score", "rank", "quantise"}
+
+
+@dataclass(frozen=True, eq=False)
+class Ending:
+    """An output node, and where a float execution of the graph has the same results."""
+
+    name: str
+    node: Output
+    edges: dict[Wire, Edge]
+    tensor: str | None  # holds the values or the class; None if the graph never computes them
+    scores: str | None = None  # holds what a class is chosen from
+    lowest: bool = False
+    cut: float | None = None  # the output is whether the tensor is above this
 
 
 def assemble(

@@ -10,17 +10,17 @@ from numpy.typing import NDArray
 
 from bnn2pga import progress
 from bnn2pga.network import Bools, Floats, Ints, Network, encode, input_values
-from bnn2pga.readers.options import ReaderCheck
+from bnn2pga.results.reader import ReaderCheck
 
-from .endings import Ending
+from ..graph.model import describe
+from ..lower.assemble import Ending
+from ..lower.inputs import View
+from ..lower.lowering import Terms
+from ..ops.walk import GraphWalk
+from ..refusals import Refusal, as_refusal
+from ..symbolic.tensors import Tensor
+from ..symbolic.wires import Wire
 from .execution import Execution, Results
-from .graph import describe
-from .inputs import View
-from .lowering import Terms
-from .refusals import Refusal, as_refusal
-from .tensors import Tensor
-from .walk import Walk
-from .wires import Wire
 
 _CHECKED_ROWS = 256
 _CHECKED_VALUES = 1 << 21  # of the network's nodes, over all rows
@@ -39,7 +39,7 @@ class _Finding:
 
 class Comparison:
     def __init__(
-        self, walk: Walk, endings: list[Ending], network: Network, names: dict[Wire, str]
+        self, walk: GraphWalk, endings: list[Ending], network: Network, names: dict[Wire, str]
     ) -> None:
         self.walk, self.graph, self.network, self.names = walk, walk.graph, network, names
         self.endings = dict(zip(network.outputs, endings, strict=True))
@@ -127,7 +127,7 @@ class Comparison:
                 value = self.walk.values.get(name)
                 if isinstance(value, Tensor) and value.varies and value.data.size:
                     with suppress(KeyError, Refusal):
-                        terms = space.lowering.terms(space.flat(value, name), known_only=True)
+                        terms = self.walk.lowering.terms(space.flat(value, name), known_only=True)
                         if terms[0] and all(coded.wire in self.names for coded in terms[0]):
                             probes[name] = terms
         return probes

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from bnn2pga.network import Bools, Floats
 
-from .atoms import Constant, Interval, Linear, Op, Ref
+from .atoms import Constant, Interval, LinearForm, Op, Ref
 
 Factors = tuple[list[Floats | float], Floats | float]
 
 
 @dataclass(frozen=True)
-class Function:
+class ElementFunction:
     """`compute` must be monotone in each argument while the others stay fixed, unless `turns`
     says that its last argument has a turning point or a pole at 0."""
 
@@ -79,21 +79,25 @@ def _half_towards(values: Floats) -> Floats:
     return np.sign(values) * np.ceil(np.abs(values) - 0.5)
 
 
-ADD = Function("add", np.add, _sum_factors(1), rounds=True)
-SUBTRACT = Function("subtract", np.subtract, _sum_factors(-1), rounds=True)
-MULTIPLY = Function(
+ADD = ElementFunction("add", np.add, _sum_factors(1), rounds=True)
+SUBTRACT = ElementFunction("subtract", np.subtract, _sum_factors(-1), rounds=True)
+MULTIPLY = ElementFunction(
     "multiply", np.multiply, lambda a, b: ([b if a is None else a], 0.0), rounds=True
 )
-DIVIDE = Function("divide", np.true_divide, lambda _, b: ([1 / b], 0.0), rounds=True, turns=True)
-MAXIMUM = Function("maximum", np.maximum)
-MINIMUM = Function("minimum", np.minimum)
-ABSOLUTE = Function("absolute", np.abs, turns=True)
-POWER_OF = Function("power", lambda power, base: np.power(base, power), rounds=True, turns=True)
-AT_LEAST = Function("at least", np.greater_equal, steps=True)
-ABOVE = Function("above", np.greater, steps=True)
-CHOOSE = Function("choose", np.where)
-SIGN = Function("sign", np.sign, steps=True)
-BIPOLAR = Function("bipolar", lambda values: np.where(values >= 0, 1.0, -1.0), steps=True)
+DIVIDE = ElementFunction(
+    "divide", np.true_divide, lambda _, b: ([1 / b], 0.0), rounds=True, turns=True
+)
+MAXIMUM = ElementFunction("maximum", np.maximum)
+MINIMUM = ElementFunction("minimum", np.minimum)
+ABSOLUTE = ElementFunction("absolute", np.abs, turns=True)
+POWER_OF = ElementFunction(
+    "power", lambda power, base: np.power(base, power), rounds=True, turns=True
+)
+AT_LEAST = ElementFunction("at least", np.greater_equal, steps=True)
+ABOVE = ElementFunction("above", np.greater, steps=True)
+CHOOSE = ElementFunction("choose", np.where)
+SIGN = ElementFunction("sign", np.sign, steps=True)
+BIPOLAR = ElementFunction("bipolar", lambda values: np.where(values >= 0, 1.0, -1.0), steps=True)
 
 # By QONNX's names for them.
 _ROUNDINGS: dict[str, Callable[..., Any]] = {
@@ -106,7 +110,9 @@ _ROUNDINGS: dict[str, Callable[..., Any]] = {
     "HALF_UP": _half_away,
     "HALF_DOWN": _half_towards,
 }
-ROUNDINGS = {name: Function("round", compute, steps=True) for name, compute in _ROUNDINGS.items()}
+ROUNDINGS = {
+    name: ElementFunction("round", compute, steps=True) for name, compute in _ROUNDINGS.items()
+}
 
 # Strictly rising, so they keep the order of scores. By ONNX's names for them.
 _RISING: dict[str, Callable[..., Any]] = {
@@ -121,14 +127,14 @@ _RISING: dict[str, Callable[..., Any]] = {
     "Sinh": np.sinh,
     "Asinh": np.arcsinh,
 }
-RISING = {name: Function(name, compute, rounds=True) for name, compute in _RISING.items()}
+RISING = {name: ElementFunction(name, compute, rounds=True) for name, compute in _RISING.items()}
 
 
 def constant(values: Floats) -> Ref:
     return Constant(values).whole
 
 
-def rebuild(form: Linear, place: str) -> Ref:
+def rebuild(form: LinearForm, place: str) -> Ref:
     """An expression with the value of a linear form."""
     parts = [
         ref if (factor == 1).all() else MULTIPLY.op([ref, constant(factor)], place).whole

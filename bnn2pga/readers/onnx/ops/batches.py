@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import NodeProto
 
-from .graph import Graph
-from .refusals import Refusal
-from .tensors import Tensor
+from ..graph.model import OnnxGraph
+from ..refusals import Refusal
+from ..symbolic.tensors import Tensor
 
 _SHAPE_INPUT = {"Reshape": 1, "Expand": 1, "Resize": 3}
 _ROW_BY_ROW = {"Add", "Sub", "Mul", "Div", "Pow", "Max", "Min", "Sum", "Mean", "Where", "Concat"}
@@ -17,7 +17,7 @@ _ROW_BY_ROW |= {"Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Equal", "An
 MIXES_ROWS = "a row's result depends on its batch; export the model with a batch size of 1"
 
 
-def for_one_row(graph: Graph, node: NodeProto, inputs: list[Tensor | None]) -> None:
+def for_one_row(graph: OnnxGraph, node: NodeProto, inputs: list[Tensor | None]) -> None:
     """Change the node's constants for a batch of one, in `inputs` and in the graph."""
     signals = [tensor for tensor in inputs if tensor and tensor.varies]
     if graph.batch == 1 or not signals or any(t.shape[:1] != (1,) for t in signals):

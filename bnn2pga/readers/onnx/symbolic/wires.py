@@ -3,14 +3,13 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count
-from math import prod
 
 import numpy as np
 
 from bnn2pga import limits
 from bnn2pga.network import Bools, Edge, Floats, Input, Ints, Layer, Pool, arithmetic
 
-from .refusals import Refusal, TooLarge
+from ..refusals import Refusal
 
 _serials = count()
 
@@ -75,16 +74,6 @@ class Coded:
     def magnitude(self) -> Floats:
         """A bound on the numbers that make up each value, for judging rounding errors."""
         return np.abs(self.offset) + np.abs(self.step) * self.wire.high[self.elements]
-
-
-def need_weights(*sizes: int) -> None:
-    if prod(sizes) > limits.WEIGHTS:
-        raise TooLarge(f"it needs over {limits.WEIGHTS:,} weights")
-
-
-def need_elements(*sizes: int) -> None:
-    if prod(sizes) > limits.ELEMENTS:
-        raise TooLarge(f"it gives over {limits.ELEMENTS:,} values")
 
 
 def sum_wire(name: str, shape: tuple[int, ...], edges: dict[Wire, Edge]) -> Wire:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from onnx import helper
 from onnx.reference.op_run import OpRun
 
-from .spellings import ML, QONNX
+from ..graph.spellings import ML, QONNX
 
 Array = NDArray[Any]
 Attributes = dict[str, Any]

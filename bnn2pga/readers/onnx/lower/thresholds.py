@@ -12,14 +12,14 @@ import numpy as np
 from bnn2pga import limits
 from bnn2pga.network import Bools, Floats, Ints
 
-from .atoms import Atom, Interval, Sums, distinct
+from ..refusals import Inexact, need_thresholds
+from ..symbolic.atoms import Atom, Interval, SumRoot, distinct
+from ..symbolic.wires import Coded, with_thresholds
 from .layout import combine, find_layout
-from .refusals import Inexact
-from .staircase import ALWAYS, NEVER, find_grid, find_stairs, need_thresholds
-from .wires import Coded, with_thresholds
+from .staircase import ALWAYS, NEVER, find_grid, find_stairs
 
 
-def threshold(atom: Atom, root: Sums, rounding: float) -> Coded:
+def threshold(atom: Atom, root: SumRoot, rounding: float) -> Coded:
     """The codes of `atom`, a staircase over `root`. They rise with the staircase where they can."""
     branches = [coded[atom.root_index] for coded in root.branches]
     branches.sort(key=lambda coded: -coded.span.max())
@@ -55,7 +55,7 @@ class _Cases:
     other branches' codes. A key is that code or its negative, whichever makes the channel rise."""
 
     def __init__(
-        self, atom: Atom, root: Sums, elements: Ints, branches: list[Coded], channel: Ints
+        self, atom: Atom, root: SumRoot, elements: Ints, branches: list[Coded], channel: Ints
     ) -> None:
         self.atom, self.elements, self.channel = atom, elements, channel
         self.spread = root.spread[atom.root_index[elements]]

@@ -10,18 +10,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bnn2pga.network import Floats, Ints
+from bnn2pga.network import Floats, Ints, Window
 
-from .integers import EXACT
-from .refusals import Refusal
+from ..refusals import Refusal
 from .wires import Coded
 
 Interval = tuple[Floats, Floats]
 # The elements at hand and the arguments' intervals in, an interval that holds the results out.
 Rule = Callable[..., Interval]
 
-_MOST_OPERATIONS = 4096
-_DEEPEST = 200
+EXACT = 2.0**-46  # the relative error that a few float64 operations leave
+_MOST_OPERATIONS = 4096  # in one function of a root, which is evaluated as a tree
+_DEEPEST = 200  # evaluation recurses, and must stay within Python's stack
 
 
 class Atom:
@@ -100,7 +100,7 @@ class Root(Atom):
         return np.full(self.size, -np.inf), np.full(self.size, np.inf)
 
 
-class Sums(Root):
+class SumRoot(Root):
     """`constant` plus one or more branches, each an integer code that is shifted and scaled.
 
     `spread` bounds the terms that a float executor adds up, and is 0 where it adds them exactly.
@@ -117,6 +117,27 @@ class Sums(Root):
             ends = coded.offset + coded.step * codes
             low, high = low + ends.min(axis=0), high + ends.max(axis=0)
         return low, high
+
+
+class Pooled(Root):
+    """The largest value of `source` in each window. Both have the channels last."""
+
+    def __init__(
+        self, name: str, source: Ref, window: Window, shape: tuple[int, int, int], place: str
+    ) -> None:
+        super().__init__(shape[0] * shape[1] * shape[2], place)
+        self.name, self.source, self.window, self.shape = name, source, window, shape
+
+    def extent(self) -> Interval:
+        low, high = (ends.reshape(-1, self.shape[2]) for ends in extent(self.source))
+        channel = self.root_index % self.shape[2]
+        return low.min(axis=0)[channel], high.max(axis=0)[channel]
+
+
+class Final(Root):
+    """Values that only the end of a model may hold."""
+
+    what = ""
 
 
 class Op(Atom):
@@ -168,7 +189,7 @@ def shared_root(refs: list[Ref]) -> tuple[Root, Ints] | None:
 
 
 @dataclass(frozen=True, eq=False)
-class Linear:
+class LinearForm:
     """`constant + Σ factor·term`, element by element, over terms that are not affine themselves."""
 
     terms: list[tuple[Ref, Floats]]
@@ -176,7 +197,7 @@ class Linear:
     cancelled: bool = False  # a term was added and taken away again
 
 
-def linear_form(ref: Ref) -> Linear:
+def linear_form(ref: Ref) -> LinearForm:
     # Newest atoms first, so that a branch which is reached twice is expanded once.
     waiting = {ref.key: (ref, np.ones(len(ref)))}
     terms, constant, cancelled = [], np.zeros(len(ref)), False
@@ -200,7 +221,7 @@ def linear_form(ref: Ref) -> Linear:
                     waiting[key] = arg, total
         if len(waiting) + len(terms) > _MOST_OPERATIONS:
             raise Refusal("too many branches are added together; use a MatMul")
-    return Linear(terms, constant, cancelled)
+    return LinearForm(terms, constant, cancelled)
 
 
 def extent(ref: Ref) -> Interval:

@@ -1,0 +1,1 @@
+"""Expressions in real numbers as network nodes: integer weights, thresholds and tables."""
