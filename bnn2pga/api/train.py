@@ -1,7 +1,7 @@
 """`train`: a network from a truth table or a data set."""
 
 import io
-from collections.abc import Sequence
+import stat
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,16 +11,18 @@ from bnn2pga import progress, training
 from bnn2pga.errors import InputError
 from bnn2pga.network import Network
 from bnn2pga.network.dataset import Dataset, Target
-from bnn2pga.network.store import save_network
+from bnn2pga.network.store import load_network, save_network
+from bnn2pga.options import verb
+from bnn2pga.options.train import TrainOptions
 from bnn2pga.readers.tables.dataset import is_pla, read_dataset
 from bnn2pga.readers.tables.sheets import split_source
 from bnn2pga.readers.tables.table import listed
-from bnn2pga.readers.toml import toml_text
+from bnn2pga.readers.toml import read_toml, toml_text
 from bnn2pga.tools.files import write_file
 
 from .result import Result, counted, shell_word
 
-_METHODS = ("exact", "perceptron", "backprop", "product")
+_READERS = {".toml": read_toml, ".npz": load_network}
 
 
 @dataclass(frozen=True)
@@ -60,28 +62,14 @@ class Trained(Result):
         return lines
 
 
-def train(
-    table: str | Path,
-    out: str | Path | None = None,
-    *,
-    outputs: Sequence[str] = (),
-    method: str = "exact",
-    seed: int = 0,
-    hidden: Sequence[int] | None = None,
-    weights: str | None = None,
-    epochs: int | None = None,
-    hold_out: float | None = None,
-    steps: bool = False,
-) -> Trained:
-    """Train on a CSV, `.xlsx` or PLA table, and write `out`, a `.toml` or `.npz` file.
-
-    `hidden`, `weights` ("ternary" or "binary"), `epochs` and `hold_out` are for the method
-    "backprop", and `steps` for "perceptron".
-    """
-    _check_options(method, seed, hidden, weights, epochs, hold_out, steps)
-    model = None if out is None else _checked_model(Path(out), split_source(table)[0])
+@verb(TrainOptions)
+def train(options: TrainOptions) -> Trained:
+    """Train on a CSV, `.xlsx` or PLA table, and write `out`, a `.toml` or `.npz` file."""
+    table, method, seed, outputs = options.table, options.method, options.seed, options.outputs
+    model = None if options.out is None else _checked_model(Path(options.out), table)
     with progress.step("Reading the table"):
-        dataset = read_dataset(table, [outputs] if isinstance(outputs, str) else outputs)
+        names = [outputs] if isinstance(outputs, str) else outputs
+        dataset = read_dataset(table, names, options.header)
     as_toml = model is not None and model.suffix.lower() == ".toml"
     notes: tuple[str, ...] = ()
     if as_toml:
@@ -89,12 +77,13 @@ def train(
     if not outputs and not is_pla(table):
         notes = ("The last column is the output; --outputs chooses others.", *notes)
     if method == "backprop":
-        layers, ternary = hidden or (64,), weights != "binary"
+        layers, ternary = options.hidden or (64,), options.weights != "binary"
+        epochs, hold_out = options.epochs, options.hold_out
         done = training.train_backprop(
             dataset, layers, ternary=ternary, epochs=epochs, hold_out=hold_out, seed=seed
         )
     elif method == "perceptron":
-        done = training.train_perceptron(dataset, steps)
+        done = training.train_perceptron(dataset, options.steps)
     else:
         done = (training.train_exact if method == "exact" else training.train_product)(
             dataset, seed
@@ -117,37 +106,22 @@ def train(
     )
 
 
-def _check_options(
-    method: str,
-    seed: int,
-    hidden: Sequence[int] | None,
-    weights: str | None,
-    epochs: int | None,
-    hold_out: float | None,
-    steps: bool,
-) -> None:
-    own = {"hidden": hidden, "weights": weights, "epochs": epochs, "hold-out": hold_out}
-    stray = [name for name, value in own.items() if value is not None and method != "backprop"]
-    checks = [
-        (method in _METHODS, f"--method is {method!r}; use one of {', '.join(_METHODS)}"),
-        (not stray, f"--{''.join(stray[:1])} is for --method backprop; add that, or leave it out"),
-        (not steps or method == "perceptron", "--steps is for --method perceptron; add that"),
-        (seed >= 0, "--seed must be 0 or more"),
-        (hidden is None or min(hidden, default=0) >= 1, "--hidden takes sizes of 1 or more"),
-        (weights in (None, "binary", "ternary"), "--weights must be binary or ternary"),
-        (epochs is None or epochs >= 1, "--epochs must be 1 or more"),
-        (hold_out is None or 0 <= hold_out < 1, "--hold-out must be at least 0 and below 1"),
-    ]
-    for holds, problem in checks:
-        if not holds:
-            raise InputError(problem)
-
-
-def _checked_model(model: Path, table: Path) -> Path:
-    if model.exists() and table.exists() and model.samefile(table):
+def _checked_model(model: Path, table: str | Path) -> Path:
+    """The path, if it is free or holds a model that may be replaced."""
+    source = split_source(table)[0]
+    if model.exists() and source.exists() and model.samefile(source):
         raise InputError(f"{model} is the table itself; write the model under another name")
-    if model.suffix.lower() not in (".toml", ".npz") or model.is_dir():
+    if model.suffix.lower() not in _READERS or model.is_dir():
         raise InputError(f"{model}: a model is a file ending in .toml or .npz; choose such a name")
+    if model.is_file() and not model.stat().st_mode & stat.S_IWUSR:
+        raise InputError(f"{model} is read-only; choose another name, or make it writable")
+    if model.is_file() and model.stat().st_size:
+        try:
+            _READERS[model.suffix.lower()](model)
+        except InputError:
+            raise InputError(
+                f"{model} exists and is not a model, so it is kept; choose another name"
+            ) from None
     return model
 
 

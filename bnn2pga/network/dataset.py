@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from .nodes import Floats, Ints
 
 ANY = -1  # a don't-care
 UNSAID = -2  # this row says nothing about this output
+
+_FEW_VALUES = 16  # in a column of a truth table
 
 Label = int | float | str
 
@@ -38,6 +42,12 @@ class Dataset:
     lines: Ints
     otherwise: int = ANY
     line_word: str = "line"
+
+    @property
+    def has_few_values(self) -> bool:
+        """Whether each input takes as few values as one of a truth table does."""
+        columns = (column[~np.isnan(column)] for column in self.values.T)
+        return all(len(np.unique(column)) <= _FEW_VALUES for column in columns)
 
     def place(self, *rows: int) -> str:
         """The start of a message about some rows."""

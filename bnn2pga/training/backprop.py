@@ -41,6 +41,13 @@ def train_backprop(
     if dataset.otherwise != ANY or (rows == ANY).any():
         truth = full_table(dataset, encoded)
         rows, wanted = truth.rows, truth.results
+        hold_out = hold_out or 0  # the rows that one line stands for do not test each other
+    for target in dataset.targets:
+        if any(isinstance(label, float) for label in target.labels):
+            raise InputError(
+                f"{dataset.name}: {target.name!r} is a quantity, and --method backprop learns only "
+                "classes; put its values into classes"
+            )
     units = [len(results.unit_names(target)) for target in dataset.targets]
     sizes = [rows.shape[1], *hidden, sum(units)]
     if sum(a * b for a, b in pairwise(sizes)) > limits.CONNECTIONS:

@@ -12,11 +12,11 @@ import numpy as np
 
 from bnn2pga.network import Floats, Ints
 
-_RATE = 0.03
-_ZERO_BELOW = 0.35
-_SHARPNESS = 2.5
-_DROPOUT = 0.1
-_FIXED_POINT = 2.0**24
+_RATE = 0.03  # Adam's first step: a weight can cross its range of ±1 in some 70 batches
+_ZERO_BELOW = 0.35  # leaves each ternary value about a third of that range
+_SHARPNESS = 2.5  # the spread of the logits when the last layer's signals are unrelated
+_DROPOUT = 0.1  # in a layer of 64 neurons or more; a smaller one can spare fewer
+_FIXED_POINT = 2.0**24  # gradients are rounded to its inverse, so that their products are exact
 
 
 class LatentNetwork:
@@ -50,22 +50,26 @@ class LatentNetwork:
             signals.append(np.where(normal + bias > 0, 1.0, -1.0) * alive)
             # The step passes gradients as though it were a ramp.
             kept.append((normal, (np.abs(normal + bias) <= 1) * alive / spread))
-        slope = self._loss_slope(signals[-1] @ weights[-1] * self._gain + self._biases[-1], wanted)
-        weight_slopes, bias_slopes = [], [slope.sum(axis=0)]
+        gradient = self._loss_gradient(
+            signals[-1] @ weights[-1] * self._gain + self._biases[-1], wanted
+        )
+        weight_gradients, bias_gradients = [], [gradient.sum(axis=0)]
         for matrix, signal in zip(weights[::-1], signals[::-1], strict=True):
-            slope = np.rint(slope * _FIXED_POINT) / _FIXED_POINT
-            weight_slopes.append(signal.T @ slope)
+            gradient = np.rint(gradient * _FIXED_POINT) / _FIXED_POINT
+            weight_gradients.append(signal.T @ gradient)
             if kept:
                 normal, passing = kept.pop()
-                slope = slope @ matrix.T * passing
-                bias_slopes.append(slope.sum(axis=0))
-                slope = slope - slope.mean(axis=0) - normal * (slope * normal).mean(axis=0)
-        self._adam.step([*weight_slopes[::-1], *bias_slopes[::-1]], _RATE * pace)
+                gradient = gradient @ matrix.T * passing
+                bias_gradients.append(gradient.sum(axis=0))
+                gradient = (
+                    gradient - gradient.mean(axis=0) - normal * (gradient * normal).mean(axis=0)
+                )
+        self._adam.step([*weight_gradients[::-1], *bias_gradients[::-1]], _RATE * pace)
         for matrix in self._weights:
             np.clip(matrix, -1, 1, out=matrix)
 
-    def _loss_slope(self, scores: Floats, wanted: Ints) -> Floats:
-        """Cross-entropy's slope. A bit's one score competes with 0."""
+    def _loss_gradient(self, scores: Floats, wanted: Ints) -> Floats:
+        """Cross-entropy's gradient. A bit's one score competes with 0."""
         parts = []
         for own, codes in zip(
             np.split(scores, np.cumsum(self._units)[:-1], axis=1), wanted.T, strict=True
@@ -113,13 +117,13 @@ class _Adam:
         self._parameters = parameters
         self._means = [np.zeros_like(parameter) for parameter in parameters]
         self._squares = [np.zeros_like(parameter) for parameter in parameters]
-        self._weight = 0.0  # of all the slopes so far in `_squares`
+        self._weight = 0.0  # of all the gradients so far in `_squares`
 
-    def step(self, slopes: list[Floats], rate: float) -> None:
+    def step(self, gradients: list[Floats], rate: float) -> None:
         self._weight += 0.002 * (1 - self._weight)
-        for parameter, mean, square, slope in zip(
-            self._parameters, self._means, self._squares, slopes, strict=True
+        for parameter, mean, square, gradient in zip(
+            self._parameters, self._means, self._squares, gradients, strict=True
         ):
-            mean += 0.1 * (slope - mean)
-            square += 0.002 * (slope * slope - square)
+            mean += 0.1 * (gradient - mean)
+            square += 0.002 * (gradient * gradient - square)
             parameter -= rate * mean / (np.sqrt(square / self._weight) + 1e-8)

@@ -8,14 +8,14 @@ from bnn2pga.network.dataset import Dataset
 
 from . import encoding, results
 from .results import Training
-from .synthesis.neurons import Neuron, Work
+from .synthesis.neurons import ThresholdGate, Work
 from .synthesis.separate import separate
 from .truth import full_table
 
-_MOST_UPDATES = 500_000
+_MOST_UPDATES = 500_000  # some seconds; a narrow margin can take the rule millions
 _HOPELESS_UPDATES = 12  # shown when no neuron exists, to let the weights be seen going round
 _MOST_SHOWN = 1000
-_LOOK_AHEAD = 256
+_LOOK_AHEAD = 256  # rows tested in one array operation, on the way to the next mistake
 
 
 def train_perceptron(dataset: Dataset, show_steps: bool = False) -> Training:
@@ -50,7 +50,7 @@ def train_perceptron(dataset: Dataset, show_steps: bool = False) -> Training:
     return Training(network, len(truth.rows), score, notes=tuple(notes), steps=tuple(steps))
 
 
-def _learn(rows: Ints, wanted: Bools, most: int) -> tuple[Neuron | None, int, list[str]]:
+def _learn(rows: Ints, wanted: Bools, most: int) -> tuple[ThresholdGate | None, int, list[str]]:
     """Go round the rows. Add a row that should have fired, and subtract one that should not."""
     weights, bias = np.zeros(rows.shape[1], np.int64), 0
     # The bias moves as a weight would on an input that stays at the highest code.
@@ -75,4 +75,4 @@ def _learn(rows: Ints, wanted: Bools, most: int) -> tuple[Neuron | None, int, li
                 f"not {int(sign > 0)} -> weights {weights.tolist()}, bias {bias}"
             )
         seen, right, updates = seen + row - start + 1, 0, updates + 1
-    return Neuron.dense(weights, 1 - bias), updates, steps
+    return ThresholdGate.dense(weights, 1 - bias), updates, steps

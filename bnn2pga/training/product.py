@@ -1,7 +1,7 @@
 """The translated multiplicative (πt) neuron, y = σ(b·Π(xᵢ − tᵢ)).
 
-Gradient descent stalls on it, as each slope is a product of many small factors. But the product is
-linear in any one factor, so least squares gives that factor's best value outright, whatever the
+Gradient descent stalls on it, as each gradient is a product of many small factors. But the product
+is linear in any one factor, so least squares gives that factor's best value outright, whatever the
 others' size. Training goes round the factors in this way.
 """
 
@@ -19,8 +19,8 @@ from .synthesis.neurons import Plan
 from .synthesis.staircase import staircase
 from .truth import full_table, name_order
 
-_ROUNDS = 12
-_MOST_STARTS = 200
+_ROUNDS = 12  # a start that has not settled by then rarely does
+_MOST_STARTS = 200  # parity needs a few; the rest only make sure that there is no such neuron
 _WORK = 2e7  # rows times inputs, over all starts
 _FAR = 1000.0  # a centre this far off leaves its input no say
 _SURE = 5.0  # the least |b·Π|, at which σ is within 1% of 0 or 1

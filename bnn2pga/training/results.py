@@ -8,6 +8,7 @@ import numpy as np
 
 from bnn2pga.network import Input, Ints, Network, Output
 from bnn2pga.network import neurons as named
+from bnn2pga.network.assembly import assemble
 from bnn2pga.network.dataset import ANY, Target
 
 from .synthesis.neurons import Plan
@@ -120,7 +121,7 @@ class Builder:
             name: (node, list(islice(left, node.size))) for name, node in self._outputs()
         }
         inputs = {named.fresh_name("x", set(outputs)): self._node}
-        return named.assemble(named.Neurons(inputs, self._neurons, outputs))
+        return assemble(named.Neurons(inputs, self._neurons, outputs))
 
     def _outputs(self) -> Iterator[tuple[str, Output]]:
         taken = {target.name for target in self._targets if not target.is_bit}

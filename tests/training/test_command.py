@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.cli.user import bnn2pga
 
+EARLIER = 'inputs = ["a"]\noutputs = ["a"]\n'
 XOR = "a,b,y\n0,0,0\n0,1,1\n1,0,1\n1,1,0\n"
 
 
@@ -92,9 +94,9 @@ def test_a_failed_run_names_the_cause_and_keeps_the_old_model(
     text, options, status, message, table
 ):
     table.write_text(text)
-    Path("m.toml").write_text("earlier")
+    Path("m.toml").write_text(EARLIER)
     assert message in bnn2pga("train", table, "-o", "m.toml", *options, status=status).err
-    assert Path("m.toml").read_text() == "earlier"
+    assert Path("m.toml").read_text() == EARLIER
     assert sorted(file.name for file in Path().iterdir()) == ["m.toml", "t.csv"]
 
 
@@ -104,10 +106,26 @@ def test_a_full_disk_keeps_the_old_model(monkeypatch):
             file.write(data[:5])
         raise OSError(28, "No space left on device")
 
-    Path("m.toml").write_text("earlier")
+    Path("m.toml").write_text(EARLIER)
     monkeypatch.setattr(Path, "write_bytes", fail)
     assert "No space left" in bnn2pga("train", "t.csv", "-o", "m.toml", status=2).err
-    assert Path("m.toml").read_text() == "earlier"
+    assert Path("m.toml").read_text() == EARLIER
+
+
+def test_only_a_model_is_replaced():
+    np.savez("data.npz", x_train=np.eye(3))
+    Path("pyproject.toml").write_text('[project]\nname = "mine"\n')
+    Path("kept.toml").write_text(EARLIER)
+    Path("kept.toml").chmod(0o444)
+    reasons = {"data.npz": "not a model", "pyproject.toml": "not a model", "kept.toml": "read-only"}
+    for name, reason in reasons.items():
+        before = Path(name).read_bytes()
+        assert reason in bnn2pga("train", "t.csv", "-o", name, status=2).err
+        assert Path(name).read_bytes() == before
+    for name in "m.toml", "m.npz":
+        Path(name).touch()
+        for _ in range(2):
+            bnn2pga("train", "t.csv", "-o", name)
 
 
 def test_the_table_is_never_overwritten(table):

@@ -5,7 +5,8 @@ import bnn2pga
 from benchmarks.training import pla_table
 from bnn2pga import InputError
 from bnn2pga.training import exact, exact_network
-from bnn2pga.training.synthesis.neurons import with_signals
+from bnn2pga.training.synthesis import separate
+from bnn2pga.training.synthesis.neurons import ThresholdGate, Work, with_signals
 from bnn2pga.training.synthesis.search import synthesize
 from tests.training.tables import all_rows, computes, trained, weights
 
@@ -101,6 +102,20 @@ def test_measured_values_are_rounded_only_as_far_as_rows_stay_apart(tmp_path):
     assert "rounded to 4,096 even levels" in str(done) and computes(done.network, rows, results)
     with pytest.raises(InputError, match=r"lines 2 and 3: .* too close to tell apart"):
         trained(tmp_path, [[0], [1e-9], [1]], [0, 1, 1])
+
+
+def test_the_integer_solver_is_kept_from_wide_ranges(monkeypatch):
+    """There it stalls, and no signal reaches it."""
+    solve, searches = separate.milp, []
+    monkeypatch.setattr(
+        separate, "milp", lambda *a, **k: searches.append(k["integrality"]) or solve(*a, **k)
+    )
+    rows = np.random.default_rng(0).integers(100_000, size=(3000, 6))
+    sums = rows @ (worth := [31_415, -27_182, 14_142, 17_320, -22_360, 5_772])
+    known = ThresholdGate.dense(np.array(worth), middle := int(np.median(sums)))
+    found = separate.smallest(rows, sums >= middle, known, Work(1e12))
+    assert np.array_equal(with_signals(rows, [found])[:, -1], sums >= middle)
+    assert searches and not any(searches)
 
 
 def test_named_classes_keep_their_names(tmp_path):

@@ -13,9 +13,10 @@ from bnn2pga.network import Ints
 from bnn2pga.network.dataset import ANY, Dataset, Label, Target
 
 from . import values
+from .naming import default_names
 from .pla import read_pla
 from .sheets import Line, check_size, split_source
-from .table import Table, listed
+from .table import DataTable, listed
 
 _LARGEST = 1e100  # so that differences and squares of inputs stay finite
 
@@ -24,14 +25,16 @@ def is_pla(source: str | Path) -> bool:
     return Path(source).suffix.lower() in (".pla", ".esp")
 
 
-def read_dataset(source: str | Path, outputs: Sequence[str] = ()) -> Dataset:
+def read_dataset(
+    source: str | Path, outputs: Sequence[str] = (), header: bool | None = None
+) -> Dataset:
     """`outputs` names the output columns; by default a PLA's own, or a table's last."""
     if split_source(source)[0].suffix.lower() in (".npy", ".npz"):
         raise InputError(f"{source}: train reads CSV, .xlsx and PLA; save the rows as CSV")
     if is_pla(source):
         dataset = _keep_outputs(read_pla(Path(source)), outputs)
     else:
-        dataset = _from_table(Table(source), outputs)
+        dataset = _from_table(DataTable(source, has_header=header), outputs)
     names = Counter([*dataset.inputs, *(target.name for target in dataset.targets)])
     if repeated := [name for name, count in names.items() if count > 1]:
         raise InputError(f"{source}: two columns are named {repeated[0]!r}; rename one")
@@ -54,7 +57,7 @@ def _keep_outputs(dataset: Dataset, outputs: Sequence[str]) -> Dataset:
     return replace(dataset, targets=targets, results=dataset.results[:, kept])
 
 
-def _from_table(table: Table, outputs: Sequence[str]) -> Dataset:
+def _from_table(table: DataTable, outputs: Sequence[str]) -> Dataset:
     output_columns = [_output_column(table, name) for name in outputs] or table.columns[-1:]
     output_columns = list(dict.fromkeys(output_columns))
     input_columns = [column for column in table.columns if column not in output_columns]
@@ -71,8 +74,8 @@ def _from_table(table: Table, outputs: Sequence[str]) -> Dataset:
         output_lines += [(line, [cells[c] for c in output_columns]) for line, cells in block]
         check_size(table.name, len(output_lines), len(input_columns), len(output_columns))
     if table.names is None:
-        names = {column: f"x{index}" for index, column in enumerate(input_columns)}
-        names |= {column: f"y{index}" for index, column in enumerate(output_columns)}
+        places = ([table.columns.index(c) for c in own] for own in (input_columns, output_columns))
+        names = dict(zip(table.columns, default_names(len(table.columns), *places), strict=True))
     else:
         names = {column: table.heading(column) for column in (*input_columns, *output_columns)}
     lines = [line for line, _ in output_lines]
@@ -87,7 +90,7 @@ def _from_table(table: Table, outputs: Sequence[str]) -> Dataset:
             )
         targets.append(Target(names[column], labels))
         results.append(codes)
-    return Dataset(
+    dataset = Dataset(
         name=table.name,
         inputs=tuple(names[column] for column in input_columns),
         values=np.concatenate(numbers),
@@ -96,9 +99,16 @@ def _from_table(table: Table, outputs: Sequence[str]) -> Dataset:
         lines=np.array(lines),
         line_word=table.line_word,
     )
+    if len(gaps := np.argwhere(np.isnan(dataset.values))) and not dataset.has_few_values:
+        row, column = gaps[0]
+        raise InputError(
+            f"{dataset.place(row)}: {dataset.inputs[column]!r} is missing, and only a truth table "
+            "has don't-cares; fill it in or remove the row"
+        )
+    return dataset
 
 
-def _output_column(table: Table, name: str) -> int:
+def _output_column(table: DataTable, name: str) -> int:
     if (column := table.find(name)) is not None:
         return column
     if name.isdecimal() and len(name) < 9 and 1 <= int(name) <= len(table.columns):
@@ -110,7 +120,7 @@ def _output_column(table: Table, name: str) -> int:
 
 
 def _code_column(
-    table: Table, column: int, cells: list[str], lines: list[int]
+    table: DataTable, column: int, cells: list[str], lines: list[int]
 ) -> tuple[tuple[Label, ...], Ints]:
     """An output column's labels in rising order, and each row's index among them."""
     first_lines = dict(zip(reversed(cells), reversed(lines), strict=True))
@@ -127,9 +137,8 @@ def _code_column(
     # A few words among numbers are slips, and a few numbers among words are class names.
     if sum(cell in words for cell in cells) > sum(cell in numeric for cell in cells):
         spellings: dict[str, str] = {}
-        for cell in distinct:
-            if cell.isalpha() or not values.is_dont_care(cell):  # among words, X is a class
-                meanings[cell] = spellings.setdefault(values.plain(cell), cell)
+        # Among words, - and X are classes too.
+        meanings = {cell: spellings.setdefault(values.plain(cell), cell) for cell in distinct}
     else:
         for cell in texts:
             number = table.number(first_lines[cell], column, cell)

@@ -8,7 +8,18 @@ from bnn2pga.errors import InputError
 from . import values
 from .sheets import Line, Sheet
 
-_SURE_COUNT = 8  # so many cells that count up from 0 are hardly a row of data
+_MANY_LINES = 12  # in fewer, a word that stands only once in its column is nothing unusual
+
+
+class AmbiguousHeader(InputError):
+    """A line, with these `cells`, that could be a header or a row."""
+
+    def __init__(self, place: str, problem: str, cells: list[str]) -> None:
+        super().__init__(
+            f"{place}: {problem}; give --header if it names the columns, or --no-header if it "
+            "is a row"
+        )
+        self.cells = cells
 
 
 def cell_at(cells: list[str], column: int) -> str:
@@ -20,13 +31,19 @@ def counts_up(cells: list[str]) -> bool:
     return cells == [str(number) for number in range(len(cells))]
 
 
-class Layout:
-    """`header` is empty if there is none. The rows start at `first_line`, and use `filled` columns.
+class TableLayout:
+    """Where the rows start in the `top` lines of a sheet, and which line is their header.
 
-    Only lines above the header, or above the first number, are left out. `words` count as data.
+    `header` is empty if there is none. The rows start at `first_line`, and use the `filled`
+    columns. Only lines above the header, or above the first value, are left out.
+
+    A value is a number, a truth value, one of `words`, or a word that its column keeps repeating.
+    `has_header` is the user's say, if any.
     """
 
-    def __init__(self, sheet: Sheet, top: list[Line], words: Collection[str]) -> None:
+    def __init__(
+        self, sheet: Sheet, top: list[Line], words: Collection[str], has_header: bool | None
+    ) -> None:
         self._sheet, self._top = sheet, top
         body = [cells for _, cells in top[len(top) // 2 :]]
         counts = Counter(c for cells in body for c, cell in enumerate(cells) if cell.strip())
@@ -35,24 +52,40 @@ class Layout:
         self._words = {values.plain(word) for word in words}
         if len(top) > 1 or all(map(values.is_letter_value, body[0])):
             self._words |= values.letter_values(body[-1])
-        self._numeric = [
-            column
+        # The columns that hold values, each with the words that it repeats.
+        self._valued: dict[int, set[str]] = {
+            column: set()
             for column in self.filled
-            if any(self._is_value(cell_at(cells, column)) for cells in body)
-        ]
+            if any(self._is_value(cell_at(cells, column), ()) for cells in body)
+        }
+        if len(top) >= _MANY_LINES or not self._valued:
+            self._valued |= self._repeated_words()
         self.header: list[str] = []
-        start = self._below_header() or self._without_header()
+        start = None if has_header is False else self._below_header()
+        if start is None:
+            start = self._without_header(has_header)
         if start == len(top):
-            raise InputError(
-                f"{sheet.name} has no rows of numbers or TRUE and FALSE; add some below the header"
-            )
+            raise InputError(f"{sheet.name} has no rows of values; add some below the header")
         self.first_line = top[start][0]
+
+    def _repeated_words(self) -> dict[int, set[str]]:
+        """The cells that recur, in each column where nearly all do but for a header."""
+        lines = [c for _, c in self._top if 2 * sum(map(bool, self._used(c))) > len(self.filled)]
+        found = {}
+        for column in self.filled:
+            counts = Counter(cell_at(cells, column) for cells in lines)
+            repeated = {cell for cell, count in counts.items() if count > 1}
+            if repeated and len(counts) - len(repeated) <= 1 + len(lines) // 10:
+                found[column] = {c for c in repeated if c and not values.is_dont_care(c)}
+        return found
 
     def _below_header(self) -> int | None:
         """Find the header, and return the index of the line at which the rows start."""
+        if not self._valued:
+            return None
         found: list[int] = []
         for index, (_, cells) in enumerate(self._top):
-            has_values = self._values(cells) > 0
+            has_values = bool(self._values(cells))
             if self._could_name(cells) and not (found and has_values):
                 found.append(index)
             elif has_values and all(self._used(cells)):
@@ -76,20 +109,20 @@ class Layout:
                 "could be the header; remove the other, or put an empty line below a title"
             )
 
-    def _without_header(self) -> int:
+    def _without_header(self, has_header: bool | None) -> int:
+        """The index of the first row, where no line is plainly a header."""
         rows = (i for i, (_, cells) in enumerate(self._top) if self._could_be_row(cells))
-        if (start := next(rows, None)) is None:
+        start = next(rows, None)
+        if start is None or (has_header is None and len(self._top) == 1 and not self._valued):
             return len(self._top)
         line, cells = self._top[start]
-        if texts := self._texts(cells):
-            raise InputError(
-                f"{self._sheet.place(line)}: with {values.quoted(texts[0])} among its values, this "
-                "is neither a header nor a row; correct that cell, or name the columns with words"
-            )
+        if has_header:
+            self.header = cells
+            return start + 1
         if start:
             self._check_is_no_header(self._top[start - 1])
-        if len(self.filled) > 2 and counts_up(self._used(cells)) and start + 1 < len(self._top):
-            return start + self._is_numbered_header(start)
+        if has_header is None and start + 1 < len(self._top) and (doubt := self._doubt(cells)):
+            raise AmbiguousHeader(self._sheet.place(line), doubt, self._used(cells))
         return start
 
     def _check_is_no_header(self, above: Line) -> None:
@@ -102,41 +135,43 @@ class Layout:
                 "number with a decimal comma. If it is a title, remove it"
             )
 
-    def _is_numbered_header(self, index: int) -> bool:
-        """Whether a line that reads 0, 1, 2, … is pandas' header, going by the values below it."""
-        below = {cell for _, cells in self._top[index + 1 :] for cell in self._used(cells)}
-        highest = max((values.number(c, ".,") for c in below if values.is_value(c)), default=0)
-        width = len(self.filled)
-        if width < _SURE_COUNT and highest > 1:
-            return False
-        if width >= _SURE_COUNT and highest < width - 1:
-            return True
-        raise InputError(
-            f"{self._sheet.place(self._top[index][0])}: 0, 1, 2, … could be column numbers or a "
-            "row; remove the line if it is a header, or else put a line of names above it"
-        )
+    def _doubt(self, cells: list[str]) -> str | None:
+        """Why the first line might not be a row."""
+        if not self._valued:
+            return "like the lines below it, this line has only words"
+        if texts := [text for text in self._texts(cells) if not values.is_missing(text)]:
+            return f"with {values.quoted(texts[0])} among its values, this line is unlike the rows"
+        numbers = self._values(cells)
+        # pandas names a column of labels 0, when it is joined to the others.
+        is_joined = len(numbers) > 3 and numbers[-1] == "0"
+        if counts_up(numbers[:-1] if is_joined else numbers):
+            shown = ", ".join(numbers[:3] + ["…"] * (len(numbers) > 3))
+            return f"{shown} could be column numbers or a row"
+        return None
 
     def _used(self, cells: list[str]) -> list[str]:
         return [cell_at(cells, column) for column in self.filled]
 
-    def _is_value(self, cell: str) -> bool:
-        return values.is_value(cell) or values.plain(cell) in self._words
+    def _is_value(self, cell: str, repeated: Collection[str]) -> bool:
+        return cell in repeated or values.is_value(cell) or values.plain(cell) in self._words
 
-    def _values(self, cells: list[str]) -> int:
-        return sum(self._is_value(cell_at(cells, column)) for column in self._numeric)
+    def _values(self, cells: list[str]) -> list[str]:
+        found = ((cell_at(cells, column), own) for column, own in self._valued.items())
+        return [cell for cell, own in found if self._is_value(cell, own)]
 
     def _texts(self, cells: list[str]) -> list[str]:
         """What stands where the rows have values, and is none."""
-        found = (cell_at(cells, column) for column in self._numeric)
-        return [c for c in found if c and not self._is_value(c) and not values.is_dont_care(c)]
+        found = ((cell_at(cells, column), own) for column, own in self._valued.items())
+        texts = (cell for cell, own in found if cell and not self._is_value(cell, own))
+        return [cell for cell in texts if not values.is_dont_care(cell)]
 
     def _could_name(self, cells: list[str]) -> bool:
-        names = self._used(cells)
+        names, numbers = self._used(cells), self._values(cells)
         gaps = sum(map(values.is_missing, self._texts(cells)))
-        count, texts = self._values(cells) + gaps, len(self._texts(cells)) - gaps
-        if len(names) > 2 and counts_up(names[:-1]) and texts:
-            return True  # pandas' own column names, then that of the labels
-        if len(names) > 2 and not names[0] and counts_up(names[1:]):
+        count, texts = len(numbers) + gaps, len(self._texts(cells)) - gaps
+        if len(numbers) > 1 and counts_up(numbers) and texts:
+            return True  # pandas' own column names, beside that of the labels
+        if len(names) > 1 and not names[0] and counts_up(names[1:]):
             return True  # the same, after its row numbers
         if not all(names[1:]) or _is_rule(names) or all(map(values.is_missing, names)):
             return False
@@ -145,9 +180,7 @@ class Layout:
         return texts + any(name in ("x", "X") for name in names) > count
 
     def _could_be_row(self, cells: list[str]) -> bool:
-        count, is_full = self._values(cells), all(self._used(cells))
-        texts = self._texts(cells)
-        return count > len(texts) or (is_full and (count > 0 or any(map(values.is_missing, texts))))
+        return len(self._values(cells)) > len(self._texts(cells)) or all(self._used(cells))
 
 
 def _is_rule(cells: list[str]) -> bool:

@@ -12,10 +12,11 @@ from bnn2pga.errors import InputError
 from bnn2pga.network import Floats, Ints, Network, encode
 
 from .arrays import Array, split, stored_pieces
-from .layout import counts_up
+from .layout import AmbiguousHeader, counts_up
+from .naming import input_names, says_nothing, trained_names
 from .results import Results, output_columns, usual_columns
 from .sheets import split_source
-from .table import Table, listed
+from .table import DataTable, listed
 
 Source = str | Path | ArrayLike
 
@@ -42,15 +43,23 @@ class Rows:
 
 
 def read_rows(
-    network: Network, inputs: Source, labels: Source | None = None, expected: Source | None = None
+    network: Network,
+    inputs: Source,
+    labels: Source | None = None,
+    expected: Source | None = None,
+    header: bool | None = None,
 ) -> Iterator[Rows]:
-    """Each source is an array, or a `.npy`, `.npz`, CSV or `.xlsx` file."""
-    others = {
-        role: _Queue(_name(source, role), _result_pieces(network, source, role))
-        for role, source in (("labels", labels), ("expected", expected))
-        if source is not None
-    }
-    pieces, first = _input_pieces(network, inputs), 0
+    """Each source is an array, or a `.npy`, `.npz`, CSV or `.xlsx` file.
+
+    `header` says whether a table's first line names its columns, where it could be either.
+    """
+    others = {}
+    for role, source in ("labels", labels), ("expected", expected):
+        if source is not None:
+            name = _name(source, role)
+            holds_inputs = name == _name(inputs, "inputs")
+            others[role] = _Queue(name, _result_pieces(network, source, role, header, holds_inputs))
+    pieces, first = _input_pieces(network, inputs, header), 0
     for values, codes in pieces:
         taken = {role: queue.take(len(codes)) for role, queue in others.items()}
         if any(len(rows) < len(codes) for rows in taken.values()):
@@ -64,14 +73,14 @@ def read_rows(
         if (count := queue.count()) != first:
             raise InputError(
                 f"{queue.name} has {count:,} rows, but {_name(inputs, 'inputs')} has {first:,}; "
-                "give one for each input row"
+                "give one for each input row, and --header if a first line such as 0 is a name"
             )
 
 
-def input_sample(source: Source) -> Floats:
+def input_sample(source: Source, header: bool | None = None) -> Floats:
     """The first input values, when there is no network yet to tell the columns apart."""
     if isinstance(source, str | Path) and _is_table(source):
-        table = Table(source)
+        table = DataTable(source, has_header=header)
         results = usual_columns(table)
         columns = [column for column in table.columns if column not in results]
         return table.numbers(next(table.blocks()), columns or table.columns)
@@ -126,9 +135,37 @@ def _input_arrays(source: Source, names: Sequence[str]) -> Iterator[Array]:
         yield values
 
 
-def _input_pieces(network: Network, source: Source) -> Iterator[tuple[Array, Ints]]:
+def _input_table(network: Network, source: str | Path, header: bool | None) -> DataTable:
+    try:
+        table = DataTable(source, has_header=header)
+    except AmbiguousHeader as doubt:
+        if _could_be_row(network, doubt.cells):
+            raise
+        table = DataTable(source, has_header=True)
+    _recall_names(network, table)
+    return table
+
+
+def _could_be_row(network: Network, cells: list[str]) -> bool:
+    """False for pandas' column numbers, where the network cannot take them as values."""
+    if len(cells) == len(network.input_levels) and counts_up(cells):
+        try:
+            encode(network, np.arange(len(cells)))
+        except InputError:
+            return False
+    return True
+
+
+def _recall_names(network: Network, table: DataTable) -> None:
+    if table.names is None and (names := trained_names(network, len(table.columns))):
+        table.assume_names(names)
+
+
+def _input_pieces(
+    network: Network, source: Source, header: bool | None
+) -> Iterator[tuple[Array, Ints]]:
     if isinstance(source, str | Path) and _is_table(source):
-        yield from _table_inputs(network, Table(source))
+        yield from _table_inputs(network, _input_table(network, source, header))
         return
     name, first = _name(source, "inputs"), 0
     for values in _input_arrays(source, list(network.inputs)):
@@ -142,7 +179,7 @@ def _input_pieces(network: Network, source: Source) -> Iterator[tuple[Array, Int
         yield values.reshape(codes.shape), codes
 
 
-def _table_inputs(network: Network, table: Table) -> Iterator[tuple[Array, Ints]]:
+def _table_inputs(network: Network, table: DataTable) -> Iterator[tuple[Array, Ints]]:
     columns = _input_columns(network, table)
     for block in table.blocks():
         values = table.numbers(block, columns)
@@ -159,23 +196,13 @@ def _table_inputs(network: Network, table: Table) -> Iterator[tuple[Array, Ints]
         yield values, codes
 
 
-def _input_names(network: Network) -> list[str]:
-    """Each input element's name, or nothing if some have none."""
-    names = [
-        name
-        for tensor, node in network.inputs.items()
-        for name in node.names or [tensor] * (node.size == 1)
-    ]
-    return names if len(names) == len(network.input_levels) else []
-
-
-def _input_columns(network: Network, table: Table) -> list[int]:
-    names, width = _input_names(network), len(network.input_levels)
+def _input_columns(network: Network, table: DataTable) -> list[int]:
+    names, width = input_names(network), len(network.input_levels)
     found = [table.find(name) for name in names]
     matched = list(dict.fromkeys(column for column in found if column is not None))
     if len(matched) == width:
         return matched
-    if matched or _both_have_names(names, table):
+    if matched or not (says_nothing(names) or counts_up((table.names or [])[: len(names)])):
         uses = Counter(found)
         missing = [n for n, c in zip(names, found, strict=True) if c is None or uses[c] > 1]
         raise InputError(
@@ -194,16 +221,19 @@ def _input_columns(network: Network, table: Table) -> list[int]:
     )
 
 
-def _both_have_names(names: list[str], table: Table) -> bool:
-    """Numbered names say nothing about a column, and a single input cannot be mixed up."""
-    numbered = [f"x{index}" for index in range(len(names))]
-    return len(names) > 1 and names != numbered and not counts_up((table.names or [])[: len(names)])
-
-
-def _result_pieces(network: Network, source: Source, role: str) -> Iterator[Array]:
+def _result_pieces(
+    network: Network, source: Source, role: str, header: bool | None, holds_inputs: bool
+) -> Iterator[Array]:
     results = Results(network, _name(source, role), role)
-    if isinstance(source, str | Path) and _is_table(source):
-        table = Table(source, results.words)
-        inputs = set(map(table.find, _input_names(network)))
-        return results.from_table(table, [c for c in table.columns if c not in inputs])
-    return results.from_arrays(_array_pieces(source, role, list(network.outputs)))
+    if not (isinstance(source, str | Path) and _is_table(source)):
+        return results.from_arrays(_array_pieces(source, role, list(network.outputs)))
+    if holds_inputs:
+        table = _input_table(network, source, header)
+    else:
+        try:
+            table = DataTable(source, results.words)
+        except AmbiguousHeader:  # labels often start with 0, and a wrong guess upsets their count
+            table = DataTable(source, results.words, bool(header))
+        _recall_names(network, table)
+    inputs = set(map(table.find, input_names(network)))
+    return results.from_table(table, [c for c in table.columns if c not in inputs])

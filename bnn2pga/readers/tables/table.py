@@ -10,39 +10,49 @@ from bnn2pga.errors import InputError
 from bnn2pga.network import Floats
 
 from . import values
-from .layout import Layout, cell_at
+from .layout import TableLayout, cell_at
 from .sheets import Line, open_sheet, sample
 
 _BLOCK_CELLS = 1 << 18
 _ROW_NUMBERS = ("#", "id", "no", "no.", "nr", "nr.", "row", "index", "idx", "minterm")
 
 
-class Table:
+class DataTable:
     """A CSV file or a worksheet. Only its first lines are read until `blocks` is called.
 
     `columns` are the indices, within a line, of the columns in use, and `names` their names if
     there is a header. A first column that numbers the rows is not among them; if it has a name, it
-    is `numbering`. `words` are texts known to be data, such as a network's class labels.
+    is `numbering`. `words` are texts known to be data, such as a network's class labels, and
+    `has_header` is the option `--header`.
     """
 
-    def __init__(self, source: str | Path, words: Collection[str] = ()) -> None:
+    def __init__(
+        self, source: str | Path, words: Collection[str] = (), has_header: bool | None = None
+    ) -> None:
         self._sheet = open_sheet(source)
         self.name = self._sheet.name
         top = sample(self._sheet.lines(), lambda line: len(line[1]))
         if not top:
             raise InputError(f"{self.name} is empty; it needs a row of values")
-        layout = Layout(self._sheet, top, words)
+        layout = TableLayout(self._sheet, top, words, has_header)
         self._first_line = layout.first_line
         rows = [cells for line, cells in top if line >= layout.first_line]
         self._header = [_column_name(cell, i) for i, cell in enumerate(layout.header)]
         self._by_name: dict[str, list[int]] = {}
-        for column, name in enumerate(self._header):
-            self._by_name.setdefault(values.plain(name), []).append(column)
+        self._index(enumerate(self._header))
         self.numbering: int | None = None
         self.columns = self._columns_in_use(rows, layout.filled)
         self.names = [self._header[column] for column in self.columns] if self._header else None
         self._width = max(*self.columns, *layout.filled) + 1
         self._marks = values.decimal_marks(chain.from_iterable(rows), self._sheet.delimiter)
+
+    def assume_names(self, names: list[str]) -> None:
+        """Let `find` know the columns of a table that has no header by these names."""
+        self._index(zip(self.columns, names, strict=True))
+
+    def _index(self, names: Iterable[tuple[int, str]]) -> None:
+        for column, name in names:
+            self._by_name.setdefault(values.plain(name), []).append(column)
 
     def _columns_in_use(self, rows: list[list[str]], filled: list[int]) -> list[int]:
         if not self._header:
@@ -103,7 +113,7 @@ class Table:
     def find(self, name: str) -> int | None:
         """The column of that name; failing that, the one that differs only in case."""
         alike = self._by_name.get(values.plain(name), [])
-        found = [column for column in alike if self._header[column] == name.strip()] or alike
+        found = [c for c in alike if cell_at(self._header, c) == name.strip()] or alike
         if len(found) > 1:
             raise InputError(f"{self.name}: {len(found)} columns are named {name!r}; keep one")
         return next(iter(found), None)
@@ -127,6 +137,9 @@ class Table:
         if self.names is None:
             return f"{len(self.columns)} columns and no header"
         return f"the columns {listed(self.names)}"
+
+
+Table = DataTable  # until results.py has moved
 
 
 def listed(names: Iterable[object], most: int = 8) -> str:

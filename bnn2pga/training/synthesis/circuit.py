@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from bnn2pga.network import Bools, Ints
 
-from .neurons import Neuron, Plan, Work
+from .neurons import Plan, ThresholdGate, Work
 from .separate import separate, smallest
 
 _MOST_READ = 160  # signals offered to one linear programme, beside the inputs
 
 
-class Circuit:
+class ThresholdCircuit:
     """Signals are numbered: the inputs, then the neurons. `results` maps goals to signals."""
 
     def __init__(self, rows: Ints) -> None:
@@ -23,7 +23,7 @@ class Circuit:
         self._inputs = np.ascontiguousarray(rows.T)
         self._packed: dict[int, NDArray[np.uint8]] = {}
         self._numbers = count(self.width)
-        self.neurons: dict[int, Neuron] = {}
+        self.neurons: dict[int, ThresholdGate] = {}
         self.results: dict[int, int] = {}
         self._cares: dict[int, Bools] = {}
         self._graph = nx.DiGraph()
@@ -55,7 +55,7 @@ class Circuit:
         self.results[goal] = numbers[-1]
         self._cares[numbers[-1]] = cares
 
-    def _set(self, signal: int, neuron: Neuron) -> None:
+    def _set(self, signal: int, neuron: ThresholdGate) -> None:
         self.neurons[signal] = neuron
         self._packed[signal] = np.packbits(neuron.fires(self.values))
         self._graph.add_node(signal)

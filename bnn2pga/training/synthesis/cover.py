@@ -12,7 +12,7 @@ from bnn2pga import limits
 from bnn2pga.errors import InputError
 from bnn2pga.network import Bools, Ints
 
-from .neurons import Neuron, Plan, chained, row_keys, with_signals
+from .neurons import Plan, ThresholdGate, chained, row_keys, with_signals
 
 Literal = tuple[int, int]  # a Boolean signal, and the value that it must have
 Cube = frozenset[Literal]
@@ -34,7 +34,7 @@ def from_cover(rows: Ints, wanted: Bools) -> Plan:
     if not plans:
         raise InputError(
             f"matching every row takes over {most:,} neurons, the limit for so many rows; "
-            "use --method backprop"
+            "use --method lut"
         )
     return comparators + chained(min(plans, key=len), bits, width + len(comparators))
 
@@ -43,7 +43,7 @@ def from_cubes(cubes: Iterable[Cube], width: int) -> Plan:
     """Neurons for the union of cubes. Cubes that differ in one literal share a neuron."""
     left = dict.fromkeys(cubes)
     if not left or frozenset() in left:
-        return [Neuron({}, 0 if left else 1)]
+        return [ThresholdGate({}, 0 if left else 1)]
     families: dict[Cube, list[Literal]] = defaultdict(list)
     for cube in left:
         for literal in sorted(cube):
@@ -60,10 +60,10 @@ def from_cubes(cubes: Iterable[Cube], width: int) -> Plan:
     last, *hidden = terms
     outweigh = last.threshold - sum(min(weight, 0) for weight in last.weights.values())
     reads = {width + index: outweigh for index in range(len(hidden))}
-    return [*hidden, Neuron({**last.weights, **reads}, last.threshold)]
+    return [*hidden, ThresholdGate({**last.weights, **reads}, last.threshold)]
 
 
-def _all_and_any(common: Cube, choices: list[Literal]) -> Neuron:
+def _all_and_any(common: Cube, choices: list[Literal]) -> ThresholdGate:
     """Fires when all of `common` and any of `choices` hold."""
     weights: dict[int, int] = defaultdict(int)
     threshold = len(choices) * len(common) + 1
@@ -71,7 +71,9 @@ def _all_and_any(common: Cube, choices: list[Literal]) -> Neuron:
         for signal, value in literals:
             weights[signal] += weight if value else -weight
             threshold -= 0 if value else weight
-    return Neuron({signal: weight for signal, weight in weights.items() if weight}, threshold)
+    return ThresholdGate(
+        {signal: weight for signal, weight in weights.items() if weight}, threshold
+    )
 
 
 def _bitset(flags: Bools) -> int:
@@ -126,7 +128,7 @@ def _comparators(rows: Ints, wanted: Bools) -> Plan:
         inside = groups == mixed.argmax()
         splits = [(*_split(rows[inside, c], wanted[inside]), c) for c in np.flatnonzero(~is_bit)]
         _, level, column = min(splits)
-        plan.append(Neuron({int(column): 1}, level))
+        plan.append(ThresholdGate({int(column): 1}, level))
         left = mixed[groups] > 0
         rows, wanted, groups = rows[left], wanted[left], groups[left]
         groups = np.unique(2 * groups + (rows[:, column] >= level), return_inverse=True)[1]

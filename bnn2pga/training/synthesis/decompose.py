@@ -7,13 +7,13 @@ import numpy as np
 
 from bnn2pga.network import Bools, Ints
 
-from .circuit import Circuit
+from .circuit import ThresholdCircuit
 from .cover import from_cover
 from .neurons import Plan, Work, chained
 from .separate import separate
 from .staircase import from_sum
 
-_LARGEST_GROUP = 5
+_LARGEST_GROUP = 5  # the groups to try grow as inputs to this power
 
 
 def all_rows(width: int) -> Ints:
@@ -48,7 +48,7 @@ def by_parts(wanted: Bools, work: Work) -> Plan | None:
         plans.append(parts + chained(rest, signals, width + len(parts)))
     if not plans:
         return None
-    circuit = Circuit(all_rows(width))
+    circuit = ThresholdCircuit(all_rows(width))
     circuit.adopt(0, min(plans, key=len), range(width), np.ones(len(wanted), bool))
     circuit.prune(work)
     return circuit.plan()[0]

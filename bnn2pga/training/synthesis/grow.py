@@ -12,17 +12,17 @@ import numpy as np
 from bnn2pga.network import Bools, Floats, Ints
 
 from .cover import from_cover
-from .neurons import Neuron, Plan, Work, chained, with_signals
+from .neurons import Plan, ThresholdGate, Work, chained, with_signals
 from .separate import separate
 
-_RIDGE = 1e-4
+_RIDGE = 1e-4  # just enough to make the Newton step solvable
 _PULLS = (1.5, -1.5, 4.0, -4.0, 16.0, -16.0)  # output weights tried for a new neuron
-_CLIMBED_ROWS = 2048
+_CLIMBED_ROWS = 2048  # a sample, which bounds the cost of one climbing step
 _CALL = 1e5  # in units of `Work`
 
 
 @dataclass(frozen=True)
-class _Fit:
+class _HingeFit:
     hidden: list[tuple[Ints, int]]  # weights and threshold
     output: Floats  # a bias, then a weight for each column and each hidden neuron
     design: Floats  # what those multiply, negated in unwanted rows
@@ -32,19 +32,19 @@ class _Fit:
 
 def difficulty(rows: Ints, wanted: Bools, work: Work) -> float:
     """How far one neuron is from matching the table."""
-    return _Search(rows, wanted, np.random.default_rng(0), work).start().loss
+    return _Growth(rows, wanted, np.random.default_rng(0), work).start().loss
 
 
 def grow(
     rows: Ints, wanted: Bools, fewer_than: int, rng: np.random.Generator, work: Work
 ) -> Plan | None:
-    search = _Search(rows, wanted, rng, work)
+    search = _Growth(rows, wanted, rng, work)
     fit = search.start()
     while (fit.margins <= 0).any() and work:
         if len(fit.hidden) + 2 >= fewer_than:
             return None
         fit = search.refine(search.widen(fit))
-    plan = [Neuron.dense(*neuron) for neuron in fit.hidden]
+    plan = [ThresholdGate.dense(*neuron) for neuron in fit.hidden]
     # Rows still wrong when the work runs out get cubes of their own, which overrule the rest.
     width = rows.shape[1]
     read = list(range(width + len(plan)))
@@ -59,23 +59,23 @@ def grow(
     return [*plan, output.renumbered(read)] if output else None
 
 
-class _Search:
+class _Growth:
     def __init__(self, rows: Ints, wanted: Bools, rng: np.random.Generator, work: Work) -> None:
         self._rows, self._rng, self._work = rows.astype(np.int64), rng, work
         self._signs = np.where(wanted, 1.0, -1.0)
         self._tops = np.maximum(self._rows.max(axis=0), 1)
 
-    def start(self) -> _Fit:
+    def start(self) -> _HingeFit:
         design = np.hstack([np.ones((len(self._rows), 1)), self._rows / self._tops])
         return self._fit([], design * self._signs[:, None], np.zeros(design.shape[1]))
 
-    def widen(self, fit: _Fit) -> _Fit:
+    def widen(self, fit: _HingeFit) -> _HingeFit:
         """The best of several tries at one more hidden neuron."""
         tries = []
         design = np.hstack([fit.design, np.zeros((len(fit.design), 1))])
         for pull in _PULLS:
             hidden = [*fit.hidden, (np.zeros(len(self._tops), np.int64), 1)]
-            blank = _Fit(hidden, np.append(fit.output, pull), design, fit.margins, np.inf)
+            blank = _HingeFit(hidden, np.append(fit.output, pull), design, fit.margins, np.inf)
             gains = self._gains(fit.margins, pull)
             trial = self._retrain(blank, len(fit.hidden), self._first_guess(gains))
             tries.append(self._retrain(trial, len(fit.hidden)))
@@ -83,7 +83,7 @@ class _Search:
                 break
         return min(tries, key=lambda trial: trial.loss)
 
-    def refine(self, fit: _Fit) -> _Fit:
+    def refine(self, fit: _HingeFit) -> _HingeFit:
         """Retrain the hidden neurons in turn, while that helps."""
         while True:
             before = fit.loss
@@ -111,7 +111,7 @@ class _Search:
         weights: Floats = np.rint(2 * direction * keep * (self._tops.max() / self._tops))
         return weights.astype(np.int64)
 
-    def _retrain(self, fit: _Fit, index: int, start: Ints | None = None) -> _Fit:
+    def _retrain(self, fit: _HingeFit, index: int, start: Ints | None = None) -> _HingeFit:
         column = 1 + len(self._tops) + index
         pull = fit.output[column]
         gains = self._gains(fit.margins - pull * fit.design[:, column], pull)
@@ -151,7 +151,7 @@ class _Search:
         _, thresholds = _best_thresholds((self._rows @ best[0])[None], gains)
         return best[0], int(thresholds[0])
 
-    def _fit(self, hidden: list[tuple[Ints, int]], design: Floats, output: Floats) -> _Fit:
+    def _fit(self, hidden: list[tuple[Ints, int]], design: Floats, output: Floats) -> _HingeFit:
         """Newton's method, which is exact once the rows within the margin stop changing."""
 
         def loss_of(weights: Floats) -> float:
@@ -170,7 +170,7 @@ class _Search:
         self._work.spend(8 * _CALL + design.size * (16 + len(output) / 4))
         # Rounding hides the last digits, in which one machine's linear algebra differs.
         output = np.round(output * 4096) / 4096
-        return _Fit(hidden, output, design, np.round(design @ output, 9), round(loss, 4))
+        return _HingeFit(hidden, output, design, np.round(design @ output, 9), round(loss, 4))
 
 
 def _best_thresholds(sums: Ints, gains: Floats) -> tuple[Floats, Ints]:

@@ -9,24 +9,24 @@ from bnn2pga.network import Bools, Ints
 
 
 @dataclass(frozen=True)
-class Neuron:
+class ThresholdGate:
     """Fires when `Σ weight·signal` reaches the threshold."""
 
     weights: Mapping[int, int]
     threshold: int
 
     @classmethod
-    def dense(cls, weights: Ints, threshold: int) -> "Neuron":
+    def dense(cls, weights: Ints, threshold: int) -> "ThresholdGate":
         return cls({int(i): int(weights[i]) for i in np.flatnonzero(weights)}, int(threshold))
 
-    def renumbered(self, numbers: Sequence[int] | Mapping[int, int]) -> "Neuron":
+    def renumbered(self, numbers: Sequence[int] | Mapping[int, int]) -> "ThresholdGate":
         weights: dict[int, int] = {}
         for signal, weight in self.weights.items():
             weights[numbers[signal]] = weights.get(numbers[signal], 0) + weight
-        return Neuron({s: w for s, w in sorted(weights.items()) if w}, self.threshold)
+        return ThresholdGate({s: w for s, w in sorted(weights.items()) if w}, self.threshold)
 
-    def negated(self) -> "Neuron":
-        return Neuron({s: -w for s, w in self.weights.items()}, 1 - self.threshold)
+    def negated(self) -> "ThresholdGate":
+        return ThresholdGate({s: -w for s, w in self.weights.items()}, 1 - self.threshold)
 
     def fires(self, values: Callable[[int], Ints]) -> Ints:
         """0 or 1 for each row, given each signal's `values`."""
@@ -37,7 +37,7 @@ class Neuron:
 
 
 # Neurons in order, numbered on from the columns that they read. The last one gives the result.
-Plan = list[Neuron]
+Plan = list[ThresholdGate]
 
 
 def chained(plan: Plan, columns: Sequence[int], first: int) -> Plan:

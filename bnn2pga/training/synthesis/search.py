@@ -5,15 +5,15 @@ import numpy as np
 from bnn2pga import progress
 from bnn2pga.network import Bools, Ints
 
-from .circuit import Circuit
+from .circuit import ThresholdCircuit
 from .decompose import by_parts, direct
 from .grow import difficulty, grow
 from .neurons import Plan, Work, determines, row_keys
 from .separate import separate
 
-SEARCH_WORK = 1.2e10
+SEARCH_WORK = 1.2e10  # about ten seconds
 _SHRINK_SHARE = 0.4  # of the search's work, on top of it
-_PASSES = 6
+_PASSES = 6  # each takes the outputs in a slightly different order
 
 
 def synthesize(
@@ -24,7 +24,7 @@ def synthesize(
     A goal is 0, 1, or negative for a don't-care.
     """
     rows = rows.astype(np.int8 if rows.max(initial=0) < 128 else np.int32)
-    work, circuits = Work(amount), list[Circuit]()
+    work, circuits = Work(amount), list[ThresholdCircuit]()
     search = _Search(rows, goals, rng, work)
     with progress.step("Searching for few neurons", _PASSES * goals.shape[1]) as advance:
         for _ in range(_PASSES):
@@ -53,9 +53,9 @@ class _Search:
         ]
         self._on_inputs: dict[int, tuple[list[int], Ints, Plan]] = {}
 
-    def run(self, advance: progress.Advance) -> Circuit:
+    def run(self, advance: progress.Advance) -> ThresholdCircuit:
         """Take the outputs from easy to hard, so that each builds on the neurons before it."""
-        circuit = Circuit(self._rows)
+        circuit = ThresholdCircuit(self._rows)
         for goal, neuron in enumerate(self._alone):
             if neuron:
                 circuit.adopt(goal, [neuron], range(circuit.width), self._cares[goal])
@@ -69,11 +69,11 @@ class _Search:
         circuit.prune(self._work)
         return circuit
 
-    def _table(self, circuit: Circuit, goal: int) -> tuple[Ints, Bools]:
+    def _table(self, circuit: ThresholdCircuit, goal: int) -> tuple[Ints, Bools]:
         cares = self._cares[goal]
         return circuit.columns(circuit.offered(), cares), self._wanted[goal][cares]
 
-    def _ranked(self, circuit: Circuit, goals: list[int], work: Work) -> list[int]:
+    def _ranked(self, circuit: ThresholdCircuit, goals: list[int], work: Work) -> list[int]:
         if len(goals) == 1:
             return goals
         scores = {}
@@ -82,14 +82,14 @@ class _Search:
             scores[goal] = score * (1 + self._rng.random() / 2)
         return sorted(goals, key=scores.__getitem__)
 
-    def _add_one_neuron(self, circuit: Circuit, goal: int, work: Work) -> bool:
+    def _add_one_neuron(self, circuit: ThresholdCircuit, goal: int, work: Work) -> bool:
         if not circuit.neurons or not work:
             return False
         if neuron := separate(*self._table(circuit, goal), work):
             circuit.adopt(goal, [neuron], circuit.offered(), self._cares[goal])
         return neuron is not None
 
-    def _add_several(self, circuit: Circuit, goal: int, work: Work) -> None:
+    def _add_several(self, circuit: ThresholdCircuit, goal: int, work: Work) -> None:
         if goal not in self._on_inputs:
             self._on_inputs[goal] = self._from_inputs(goal, work.share(0.6))
         columns, rows, plan = self._on_inputs[goal]

@@ -8,25 +8,29 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 
 from bnn2pga.network import Bools, Floats, Ints
 
-from .neurons import Neuron, Work
+from .neurons import ThresholdGate, Work
 
-_LARGEST_SUM = 2.0**40
+_LARGEST_SUM = 2.0**40  # well within what float64 adds exactly
 _SOLVER_CALL = 2e6  # in units of `Work`, as are the next two
 _MATRIX_ENTRY = 1500
 _BRANCH = 2e5
 _ROOT_BRANCHES = 200  # what the start of an integer search costs
+# Over wider ranges of integers HiGHS can spend minutes at its root, deaf to signals and to its
+# node limit; and rounding the relaxed weights then loses little.
+_WIDEST_SEARCH = 4096  # Σ|weight|
+_SEARCH_SECONDS = 10  # a backstop, ten times what any search within its `Work` was seen to take
 
 
-def separate(rows: Ints, wanted: Bools, work: Work) -> Neuron | None:
+def separate(rows: Ints, wanted: Bools, work: Work) -> ThresholdGate | None:
     """A neuron with few and small weights that fires on exactly the wanted rows, if one exists."""
     if wanted.all() or not wanted.any():
-        return Neuron({}, 0 if wanted.any() else 1)
+        return ThresholdGate({}, 0 if wanted.any() else 1)
     problem = _Problem(rows, wanted, work)
     weights = problem.solve()
     return None if weights is None else problem.rounded(weights)
 
 
-def smallest(rows: Ints, wanted: Bools, known: Neuron, work: Work) -> Neuron:
+def smallest(rows: Ints, wanted: Bools, known: ThresholdGate, work: Work) -> ThresholdGate:
     """The neuron with the least `Σ|weight|`, or the best one found when the work runs out."""
     size = sum(map(abs, known.weights.values()))
     if size <= 1:
@@ -36,7 +40,7 @@ def smallest(rows: Ints, wanted: Bools, known: Neuron, work: Work) -> Neuron:
     if relaxed is None or np.abs(relaxed).sum() > size - 1 + 1e-6:
         return known
     found = [known, problem.rounded(relaxed)]
-    if np.abs(relaxed - np.rint(relaxed)).max() > 1e-6:
+    if size <= _WIDEST_SEARCH and np.abs(relaxed - np.rint(relaxed)).max() > 1e-6:
         weights = problem.solve(integers_below=size)
         found.append(None if weights is None else problem.rounded(weights))
     return min(filter(None, found), key=lambda neuron: sum(map(abs, neuron.weights.values())))
@@ -87,6 +91,7 @@ class _Problem:
             options |= {
                 "node_limit": int(self._work.left / branch) - _ROOT_BRANCHES + 1,
                 "mip_rel_gap": 0,
+                "time_limit": _SEARCH_SECONDS,
             }
         result = milp(
             cost,
@@ -102,7 +107,7 @@ class _Problem:
             return None
         return result.x[:width] - result.x[width:-1], result.x[-1]
 
-    def rounded(self, weights: Floats) -> Neuron | None:
+    def rounded(self, weights: Floats) -> ThresholdGate | None:
         """The smallest multiple that still separates once rounded, checked in exact arithmetic."""
         reach = np.abs(weights) @ self._rows.max(axis=0)
         scale = 1
@@ -112,6 +117,6 @@ class _Problem:
             self._work.spend(self._rows.size + 10 * len(sums))
             below, above = int(sums[~self._wanted].max()), int(sums[self._wanted].min())
             if below < above:
-                return Neuron.dense(integers.astype(np.int64), (below + above + 1) // 2)
+                return ThresholdGate.dense(integers.astype(np.int64), (below + above + 1) // 2)
             scale += 1 + scale // 8
         return None

@@ -4,10 +4,10 @@ import numpy as np
 
 from bnn2pga.network import Bools, Ints
 
-from .neurons import Neuron, Plan, Work, determines, row_keys
+from .neurons import Plan, ThresholdGate, Work, determines, row_keys
 
-_LARGEST_WEIGHT = 8
-_MOST_FOLDED_VALUES = 128
+_LARGEST_WEIGHT = 8  # each larger one costs a pass over the table; 8 finds sums of 4-bit numbers
+_MOST_FOLDED_VALUES = 128  # the search for a fold takes time as their cube
 
 
 def from_sum(rows: Ints, wanted: Bools, work: Work) -> Plan | None:
@@ -47,22 +47,22 @@ def staircase(weights: Ints, sums: Ints, wanted: Bools) -> Plan:
     A hidden neuron that fires from some sum on, and is subtracted from the sum, folds the top of
     the function onto its bottom. Each such fold can halve the steps that are left.
     """
-    terms = dict(Neuron.dense(weights, 0).weights)
+    terms = dict(ThresholdGate.dense(weights, 0).weights)
     plan: Plan = []
     while fold := _best_fold(sums, wanted):
         start, shift, sums, wanted = fold
-        plan.append(Neuron(dict(terms), start))
+        plan.append(ThresholdGate(dict(terms), start))
         terms[len(weights) + len(plan) - 1] = -shift
     # Without a fold, one hidden neuron per two steps takes the sum back below the first step.
     steps = [int(step) for step in sums[1:][wanted[1:] != wanted[:-1]]]
     if not steps:
-        return [Neuron({}, 0 if wanted[0] else 1)]
+        return [ThresholdGate({}, 0 if wanted[0] else 1)]
     resets = {}
     for index in range(1, len(steps), 2):
         next_rise = steps[index + 1] if index + 1 < len(steps) else int(sums[-1]) + 1
         resets[len(weights) + len(plan)] = steps[index - 1] - next_rise
-        plan.append(Neuron(terms, steps[index]))
-    result = Neuron(terms | resets, steps[0])
+        plan.append(ThresholdGate(terms, steps[index]))
+    result = ThresholdGate(terms | resets, steps[0])
     return [*plan, result.negated() if wanted[0] else result]
 
 

@@ -6,7 +6,7 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from bnn2pga.network import Ints
 
 from .cover import from_cubes
-from .neurons import Neuron, Plan, Work
+from .neurons import Plan, ThresholdGate, Work
 from .separate import separate, smallest
 
 
@@ -17,7 +17,7 @@ def from_wide(cubes: Ints, goal: Ints, otherwise: int, work: Work) -> Plan:
         return [*hidden, last.negated()]
     ones, zeros = cubes[goal == 1], cubes[goal == 0]
     if not len(ones):
-        return [Neuron({}, 1)]
+        return [ThresholdGate({}, 1)]
     if neuron := _one_neuron(ones, zeros, cubes if otherwise == 0 else None, work):
         return [neuron]
     if otherwise != 0:
@@ -26,7 +26,7 @@ def from_wide(cubes: Ints, goal: Ints, otherwise: int, work: Work) -> Plan:
     return from_cubes(map(frozenset, literals), cubes.shape[1])
 
 
-def _one_neuron(ones: Ints, zeros: Ints, listed: Ints | None, work: Work) -> Neuron | None:
+def _one_neuron(ones: Ints, zeros: Ints, listed: Ints | None, work: Work) -> ThresholdGate | None:
     """Fit some rows, add rows that the neuron gets wrong, and repeat until there is none.
 
     If `listed` is given, every row outside those cubes is a zero.

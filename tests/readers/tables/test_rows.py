@@ -56,7 +56,7 @@ def test_an_array_is_read_from_any_numpy_file(array):
 @pytest.mark.parametrize(
     ("header", "columns"),
     [
-        ("", [X]),
+        ("company,sunshine", [X]),
         ("sunshine,company", [X[:, ::-1]]),
         ("\ufeffOutings\n\n Sunshine ,remark,COMPANY", [X[:, 1], ["fine"] * 5, X[:, 0]]),
         (",go,company,sunshine", [range(5), 1 - Y, X]),
@@ -84,11 +84,40 @@ def test_without_names_the_columns_are_taken_in_order(header):
     assert bnn2pga.run(unnamed(8), inputs=file, labels=file).scores.accuracy == 1
 
 
-def test_pandas_column_numbers_are_never_taken_for_a_row():
-    header, rows = "0,1,2,3,4,5,6,7", np.eye(8, dtype=int)
-    assert results(unnamed(8), csv("x.csv", header, rows)) == list(range(8))
-    with pytest.raises(InputError, match="could be column numbers or a row"):
-        results(unnamed(8), csv("x.csv", header, 200 * rows))
+@pytest.mark.parametrize("width", [1, 2, 4, 8])
+@pytest.mark.parametrize("largest", [1, 200])
+def test_column_numbers_that_could_be_a_row_are_left_to_the_user(width, largest):
+    network, rows = unnamed(width, "scores"), largest * np.eye(width, dtype=int)
+    file = csv("x.csv", ",".join(map(str, range(width))), rows)
+    with pytest.raises(InputError, match="could be column numbers or a row; give --header"):
+        results(network, file)
+    for header, wanted in (True, rows), (False, np.vstack([range(width), rows])):
+        (found,) = read_rows(network, file, header=header)
+        assert np.array_equal(found.codes, wanted)
+
+
+def test_column_numbers_that_the_network_cannot_take_are_a_header():
+    network = bnn2pga.from_matrices([np.ones((1, 3), int)], [[-2]])
+    assert results(network, csv("x.csv", "0,1,2", [[1, 1, 1], [0, 1, 1]])) == [1, 0]
+
+
+def test_labels_may_start_with_0_or_with_pandas_name_for_them():
+    x, y = csv("x.csv", "0,1,2", np.eye(3)), csv("y.csv", "0", [1, 1, 2])
+    (found,) = read_rows(unnamed(3), x, y, header=True)
+    assert found.labels.ravel().tolist() == [1, 1, 2]
+    (found,) = read_rows(unnamed(3), np.eye(3)[[0, 1, 1, 2]], y)
+    assert found.labels.ravel().tolist() == [0, 1, 1, 2]
+    with pytest.raises(InputError, match=r"has 4 rows, .* and --header"):
+        list(read_rows(unnamed(3), np.eye(3), y))
+
+
+@pytest.mark.parametrize("model", ["m.npz", "m.toml"])
+@pytest.mark.parametrize("place", range(3))
+def test_a_table_with_no_header_runs_on_the_model_that_it_trained(place, model):
+    file = csv("t.csv", "", np.insert(X, place, 1 - Y, axis=1)[::-1])
+    bnn2pga.train(file, model, outputs=[str(place + 1)])
+    assert bnn2pga.run(model, inputs=file, labels=file).scores.accuracy == 1
+    assert results(model, csv("x.csv", "", X[::-1])) == (1 - Y[::-1]).tolist()
 
 
 def test_a_line_may_hold_a_whole_image():

@@ -102,6 +102,39 @@ def test_a_name_may_look_like_a_value(header, words, tmp_path):
     assert (dataset.inputs, rows_of(dataset)) == (tuple(header.split(",")[:2]), ROWS)
 
 
+IRIS = "".join(f"5.{n % 7},{n},{['setosa', 'virginica'][n // 10]}\n" for n in range(20))
+
+
+@pytest.mark.parametrize(
+    ("first", "rest"),
+    [
+        ("0,1,2", BODY),
+        ("0,1", "5.1,0\n4.8,1\n"),
+        ("0,1,2,3,0", "5.1,3.4,1.7,0.3,1\n4.8,3.5,2.0,0.4,2\n"),
+        ("400,500,kind", IRIS),
+    ],
+)
+def test_the_user_decides_on_a_line_that_could_be_a_header_or_a_row(first, rest, tmp_path):
+    with pytest.raises(InputError, match=r"line 1: .*give --header if .* --no-header if"):
+        read(tmp_path, f"{first}\n{rest}")
+    count = len(rest.split())
+    assert len(read_dataset(tmp_path / "t.csv", header=False).values) == count + 1
+    if not first.endswith(",0"):  # two columns of one name cannot be trained on
+        named = read_dataset(tmp_path / "t.csv", header=True)
+        assert (len(named.values), named.inputs) == (count, tuple(first.split(",")[:-1]))
+
+
+def test_pandas_column_numbers_beside_a_name_are_a_header(tmp_path):
+    dataset = read(tmp_path, "0,1,species\n" + IRIS)
+    assert (dataset.inputs, dataset.targets[0].labels) == (("0", "1"), ("setosa", "virginica"))
+
+
+@pytest.mark.parametrize("classes", ["+-o", "+-", "ox", "*+"])
+def test_among_words_a_mark_is_a_class(classes, tmp_path):
+    dataset = read(tmp_path, "a,cls\n" + "".join(f"{n},{c}\n" for n, c in enumerate(classes)))
+    assert [dataset.targets[0].labels[code] for code in dataset.results[:, 0]] == list(classes)
+
+
 def test_row_numbers_are_the_input_if_there_is_no_other(tmp_path):
     assert read(tmp_path, "index,y\n0,1\n1,0\n2,1\n").inputs == ("index",)
 
@@ -110,12 +143,12 @@ def test_row_numbers_are_the_input_if_there_is_no_other(tmp_path):
     ("content", "message"),
     [
         ("", "is empty"),
-        (HEAD, "has no rows of numbers"),
+        (HEAD, "has no rows of values"),
         (CLEAN.encode("utf-16"), "not UTF-8 text; save it as UTF-8"),
         (f"{HEAD}0,O,0\n{BODY}", "line 2, column 'b': 'O' is not a finite number"),
         (f"{HEAD}O,O,O\n{BODY}", "line 2, column 'a': 'O' is not a finite number"),
         (f"{HEAD}NA,NA,NA\n{BODY}", "line 2, column 'a': 'NA' is not"),
-        (f"nan,inf,1\n{BODY}", "line 1: with 'nan' among its values"),
+        (f"nan,inf,1\n{BODY}", "line 1, column 1: 'nan' is not"),
         (f"1,2,y\n{BODY}", "line 1: with 'y' among its values"),
         (f"0,1,2\n{BODY}", "could be column numbers or a row"),
         (f"{HEAD}V,mA,flag\n{BODY}", "lines 1 and 2: either could be the header"),
