@@ -97,7 +97,7 @@ class Netlist:
 
     def area(self, name: str) -> int:
         """An estimate of a node's logic cells, without registers."""
-        return round(sum(map(self.fabric_of(name).area, self.blocks[name].cells)))
+        return round(self.fabric_of(name).total_area(self.blocks[name].cells))
 
     @property
     def cell_count(self) -> int:

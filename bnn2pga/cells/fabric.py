@@ -1,11 +1,13 @@
 """The area and delay of each cell on one `--target`."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from bnn2pga.targets import CellCosts, cell_costs_for, family_for
 
 from .netlist import Adder, Cell
+from .packing import PAIR_INPUTS, pair_luts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +20,30 @@ class Fabric(CellCosts):
         if isinstance(cell, Adder) and cell.chain:
             return len(cell.columns) + self.chain_overhead
         outputs = sum(map(bool, cell.outputs))
-        return (outputs + 1) // 2 if self.paired and len(cell.inputs) <= 5 else outputs
+        return (outputs + 1) // 2 if self.paired and len(cell.inputs) <= PAIR_INPUTS else outputs
+
+    def total_area(self, cells: list[Cell]) -> float:
+        """The area of a circuit, with the LUTs of each level of logic in pairs where they fit."""
+        if not self.paired:
+            return sum(map(self.area, cells))
+        depths: dict[int, int] = {}
+        levels: dict[int, list[Cell]] = defaultdict(list)
+        area = 0.0
+        for cell in cells:
+            depth = 1 + max(depths.get(literal >> 1, 0) for literal in cell.inputs)
+            depths |= {literal >> 1: depth for literal in cell.outputs if literal}
+            if isinstance(cell, Adder) and cell.chain:
+                area += self.area(cell)
+            else:
+                levels[depth].append(cell)
+        return area + sum(1 for level in levels.values() for _ in pair_luts(level))
+
+    def for_popcounts(self) -> "Fabric":
+        """With chains of two 6-input LUTs, which count six bits where full adders count four.
+
+        Such a chain fills half of a slice. That pays where few other chains compete for the slices.
+        """
+        return replace(self, shortest_chain=2) if self.lut_inputs >= 6 else self
 
     def delay(self, cell: Cell) -> int:
         if isinstance(cell, Adder) and cell.chain:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from .fabric import Fabric
 from .netlist import FALSE, TRUE, Circuit, Literal, Word
 
 ANY = -1  # in a table's values: this input never occurs
+_SERIAL_LUTS = 3  # of a comparator; more would be slower than a carry chain
 
 
 def function(circuit: Circuit, inputs: Sequence[Literal], rule: Callable[[int], int]) -> Literal:
@@ -93,12 +95,25 @@ def _compare(bound: int, size: int, is_sign: bool, number: int) -> int:
 
 
 def exceeds(circuit: Circuit, a: Word, b: Word, fabric: Fabric) -> Literal:
-    """Whether `a > b`, for words of one width: the carry out of `a + not b`."""
-    size = len(a)
-    if 2 * size <= fabric.lut_inputs:
-        return function(circuit, a + b, lambda n: n % (1 << size) > n >> size)
+    """Whether `a > b`, for words of one width.
+
+    Short words go through LUTs in series, and longer ones take the carry out of `a + not b`.
+    """
+    first, further = fabric.lut_inputs // 2, (fabric.lut_inputs - 1) // 2  # bits of each, per LUT
+    if len(a) <= first + further * (_SERIAL_LUTS - 1):
+        result = FALSE
+        for start, end in pairwise([0, *range(first, len(a), further), len(a)]):
+            rule = partial(_exceeds, end - start)
+            result = function(circuit, (result, *a[start:end], *b[start:end]), rule)
+        return result
     columns = [[x, y ^ 1] for x, y in zip(a, b, strict=True)]
     return compress(circuit, [*columns, []], fabric)[-1]
+
+
+def _exceeds(size: int, number: int) -> int:
+    """`number` holds the result for the lower bits, then `size` bits of each word."""
+    b, a = divmod(number >> 1, 1 << size)
+    return a + (number & 1) > b
 
 
 def constant(value: int, width: int) -> Word:

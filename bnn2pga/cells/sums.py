@@ -71,6 +71,8 @@ def build_sums(
     bits = np.array([len(word) for word in inputs])
     widths = np.array([need.width for need in needs])
     fabric = fabric.for_words(int(bits.min()), int(widths.min()))
+    if bits.max() == 1 and np.count_nonzero(weights) <= len(bits):  # no input has two readers
+        fabric = fabric.for_popcounts()
     if len(regions := _regions(weights, bits, fabric)) == 1:
         sums, known = _shared(weights, tops, bits, widths, recipe), _spans(weights, tops)
         order = list(TopologicalSorter(_reads(sums)).static_order())

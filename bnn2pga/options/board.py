@@ -1,4 +1,3 @@
-# ruff: noqa: RUF009
 """The board to build for, and the serial line to one that runs."""
 
 from dataclasses import dataclass

@@ -1,4 +1,3 @@
-# ruff: noqa: RUF009
 """The user's rows, and what to do with their results."""
 
 from dataclasses import dataclass

@@ -1,4 +1,3 @@
-# ruff: noqa: RUF009
 """Each verb's parameters: the groups that it takes, and its own.
 
 A field without `option` is an argument of the command. The docstring is the command's help, and

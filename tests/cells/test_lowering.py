@@ -3,6 +3,8 @@ import pytest
 
 from bnn2pga.cells import lower
 from bnn2pga.cells.csd import digit_count, signed_digits
+from bnn2pga.cells.netlist import Lut
+from bnn2pga.cells.packing import nets_of, pair_luts, truth_over
 from bnn2pga.errors import InputError
 from bnn2pga.network import Edge, Layer, Network, Window
 from tests.cells.evaluate import evaluate
@@ -120,3 +122,23 @@ def test_signed_digits_are_canonical():
     assert (digits @ (1 << np.arange(digits.shape[1])) == weights).all()
     assert not (digits[:, 1:] * digits[:, :-1]).any()
     assert (np.abs(digits).sum(axis=1) == digit_count(weights)).all()
+
+
+@pytest.mark.parametrize("per_class", [5, 13, 40])
+def test_counts_and_their_argmax_are_exact(per_class):
+    network = lut_classifier(per_class, 6, 8, per_class, classes=5)
+    for target in TARGETS:
+        assert_exact(network, lower(network, target=target))
+
+
+def test_luts_that_fit_five_pins_are_paired_and_keep_their_functions():
+    a, b, wide = (
+        Lut((2, 5, 6), (20,), 0xCA),
+        Lut((8, 3, 10), (22,), 0xE4),
+        Lut((2, 12, 14, 16), (24,), 1),
+    )
+    assert list(pair_luts([a, wide, b])) == [[a, b], [wide]]
+    nets = nets_of([a, b])
+    for row in range(32):
+        pins = [row >> nets.index(x >> 1) & 1 ^ x & 1 for x in b.inputs]
+        assert truth_over(b, nets) >> row & 1 == 0xE4 >> pins[0] + 2 * pins[1] + 4 * pins[2] & 1

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from bnn2pga.cells.netlist import FALSE, Adder, Cell, Literal, Lut, Word
+from bnn2pga.cells.netlist import FALSE, Adder, Cell, Literal, Word
 
 from .wires import Wires, rows
 
@@ -18,28 +18,6 @@ def truth_for(truth: int, inputs: Sequence[Literal], pins: int, output: Literal 
 @cache
 def _rewired(truth: int, size: int, flips: int, pins: int, inverted: int) -> int:
     return sum((truth >> (i ^ flips) % (1 << size) & 1 ^ inverted) << i for i in range(1 << pins))
-
-
-@cache
-def sum_truth(shape: tuple[int, ...], bit: int) -> int:
-    """One bit of the sum of columns of these heights."""
-    weights = [1 << k for k, height in enumerate(shape) for _ in range(height)]
-    totals = [0]
-    for weight in weights:
-        totals += [total + weight for total in totals]
-    return sum((total >> bit & 1) << i for i, total in enumerate(totals))
-
-
-def tables(cell: Cell) -> list[Lut]:
-    """One table for each used output of a table or counter."""
-    if isinstance(cell, Lut):
-        return [cell]
-    return [
-        Lut(sum(columns, ()), (output,), sum_truth(tuple(map(len, columns)), bit))
-        for bit, output in enumerate(cell.outputs)
-        if output
-        for columns in [cell.columns[: bit + 1]]
-    ]
 
 
 def split(cells: Sequence[Cell]) -> tuple[list[Cell], list[Adder]]:

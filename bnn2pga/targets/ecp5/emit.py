@@ -6,7 +6,8 @@ from typing import Any
 from amaranth import Const, Instance
 
 from bnn2pga.cells.netlist import FALSE, TRUE, Cell
-from bnn2pga.gateware.tree.luts import Place, declare, linked, split, tables, truth_for
+from bnn2pga.cells.packing import as_luts
+from bnn2pga.gateware.tree.luts import Place, declare, linked, split, truth_for
 from bnn2pga.gateware.tree.wires import Wires
 
 _XOR, _FIRST_PIN = 0b0110, 0b10
@@ -16,7 +17,7 @@ def emit(wires: Wires, cells: Sequence[Cell]) -> None:
     in_luts, chains = split(cells)
     declare(wires, "lut", [output for cell in in_luts for output in cell.outputs])
     for cell in in_luts:
-        for inputs, (output,), truth in tables(cell):
+        for inputs, (output,), truth in as_luts(cell):
             a, b, c, d = (wires.net(literal) for literal in (*inputs, FALSE, FALSE, FALSE)[:4])
             init = Const(truth_for(truth, inputs, 4, output), 16)
             wires.m.submodules += Instance(

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from amaranth import Const, Instance, Value
 
 from bnn2pga.cells.netlist import FALSE, Cell, Literal
-from bnn2pga.gateware.tree.luts import Place, declare, linked, split, tables, truth_for
+from bnn2pga.cells.packing import as_luts
+from bnn2pga.gateware.tree.luts import Place, declare, linked, split, truth_for
 from bnn2pga.gateware.tree.wires import Wires
 
 _PARITY, _LAST_PIN = 0x6996, 0xFF00
@@ -15,7 +16,7 @@ def emit(wires: Wires, cells: Sequence[Cell]) -> None:
     in_luts, chains = split(cells)
     declare(wires, "lut", [output for cell in in_luts for output in cell.outputs])
     for cell in in_luts:
-        for inputs, (output,), truth in tables(cell):
+        for inputs, (output,), truth in as_luts(cell):
             pins = [wires.net(literal) for literal in (*inputs, FALSE, FALSE, FALSE)[:4]]
             _lut(wires, pins, truth_for(truth, inputs, 4, output), output)
     for run in linked(chains, wires.fabric.longest_chain):

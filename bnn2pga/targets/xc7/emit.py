@@ -5,22 +5,18 @@ from collections.abc import Sequence
 from amaranth import Cat, Const, Instance, Value
 
 from bnn2pga.cells.netlist import FALSE, TRUE, Adder, Cell, Word
-from bnn2pga.gateware.tree.luts import declare, split, sum_truth, tables, truth_for
+from bnn2pga.cells.packing import nets_of, pair_luts, sum_truth, truth_over
+from bnn2pga.gateware.tree.luts import declare, split, truth_for
 from bnn2pga.gateware.tree.wires import Wires
 
 
 def emit(wires: Wires, cells: Sequence[Cell]) -> None:
     in_luts, chains = split(cells)
     declare(wires, "lut", [output for cell in in_luts for output in cell.outputs])
-    for cell in in_luts:
-        inputs = cell.inputs
-        outputs = [
-            (truth_for(truth, own, len(inputs)), wires.net(output))
-            for own, (output,), truth in tables(cell)
-        ]
-        size = 2 if len(inputs) <= 5 else 1
-        for start in range(0, len(outputs), size):
-            _lut(wires, inputs, outputs[start : start + size])
+    for luts in pair_luts(in_luts):
+        nets = nets_of(luts)
+        outputs = [(truth_over(lut, nets), wires.net(lut.outputs[0])) for lut in luts]
+        _lut(wires, tuple(2 * net for net in nets), outputs)
     for chain in chains:
         _chain(wires, chain)
 
