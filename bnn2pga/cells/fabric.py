@@ -63,12 +63,15 @@ class Fabric(CellCosts):
         return replace(self, longest_chain=longest, region_bits=region)
 
     def for_words(self, input_bits: int, sum_bits: int) -> "Fabric":
-        """Wide products lie almost wholly on chains, which plain Verilog fills poorly on xc7.
+        """In portable Verilog, add wide products in LUTs up to their inputs' width.
 
-        So there the shorter additions go into LUTs, at a small cost to the other families.
+        They would lie almost wholly on chains, which Yosys fills poorly with 6-input LUTs. On
+        three networks of 8-bit inputs this saved about a tenth there, and cost 4-input families,
+        where such networks are further ahead of the peer, up to as much.
         """
-        is_wide = self.family == "generic" and input_bits >= 8 and sum_bits >= 2 * input_bits
-        return replace(self, shortest_chain=input_bits + 1) if is_wide else self
+        is_wide = input_bits >= 8 and sum_bits >= 2 * input_bits
+        applies = is_wide and family_for(self.family).portable
+        return replace(self, shortest_chain=input_bits + 1) if applies else self
 
     def crowded(self) -> "Fabric":
         """With long wires, and a chain for each adder, so that it can lie near its own operands."""

@@ -21,14 +21,14 @@ def settle_polarity(block: Block, circuit: Circuit, fabric: Fabric) -> Block:
         case "free":
             return block
         case "plain":
-            return for_ice40(block, circuit)
+            return _for_plain_chains(block, circuit)
         case "subtract":
-            return for_generic(block)
+            return _for_subtractions(block)
         case other:
             assert_never(other)
 
 
-def for_ice40(block: Block, circuit: Circuit) -> Block:
+def _for_plain_chains(block: Block, circuit: Circuit) -> Block:
     """The same function, with no inverted literal at a chain's input or the block's output."""
     pinned = _ports(block)
     demand = _settle(block, lambda chain, _: iter((chain, _dual(chain))), lambda c: c.inputs)
@@ -54,7 +54,7 @@ def for_ice40(block: Block, circuit: Circuit) -> Block:
     return block
 
 
-def for_generic(block: Block) -> Block:
+def _for_subtractions(block: Block) -> Block:
     """The same function, with each chain as the `+` or `-` that synthesis maps best.
 
     On most families, `-` inverts its second operand for free, but no chain can invert its outputs.
