@@ -1,12 +1,13 @@
 """From a compiled design to the file that is flashed."""
 
-import shlex
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
 from bnn2pga import progress
 from bnn2pga.errors import ClockError, InputError
-from bnn2pga.gateware.board import Clock, choose_clock
+from bnn2pga.files import command_line
+from bnn2pga.targets import BoardClock, ClockSource, family_for, router_for
 from bnn2pga.tools.design import Design
 from bnn2pga.tools.run import Files, run, workspace
 
@@ -19,20 +20,6 @@ from .synth import synthesize
 # Not `.v`: people give every `.v` of the folder to a simulator, which lacks the PLL.
 WRAPPER = "board.sv"
 _MARGIN = 0.9  # of the Fmax, when the clock is lowered: the next routing will differ
-
-
-@dataclass(frozen=True)
-class _Packer:
-    tool: str
-    routed_option: str  # has nextpnr write what the tool reads
-    options: tuple[str, ...]
-    suffix: str
-
-
-_PACKERS = {
-    "ice40": _Packer("icepack", "--asc", (), ".bin"),
-    "ecp5": _Packer("ecppack", "--textcfg", ("--compress",), ".bit"),
-}
 
 
 @dataclass(frozen=True)
@@ -50,8 +37,7 @@ class Bitstream:
 
     def flash_command(self, folder: Path) -> str:
         """What to type, once `files` lie in `folder`."""
-        path = str(folder / self.file)
-        return shlex.join([*self.board.flash, f"./{path}" if path.startswith("-") else path])
+        return command_line([*self.board.flash, folder / self.file])
 
 
 def build_bitstream(design: Design, board: Board, io: str = "uart") -> Bitstream:
@@ -62,7 +48,7 @@ def build_bitstream(design: Design, board: Board, io: str = "uart") -> Bitstream
     """
     manifest = design.manifest
     check_board(design.network, board, io, reloadable=manifest.reloadable)
-    if manifest.family not in ("generic", board.device.family):
+    if not family_for(manifest.target).portable and manifest.family != board.device.family:
         raise InputError(
             f"{design.folder} was compiled for {manifest.target}, which {board.name} cannot run; "
             f"compile it with --target {board.device.name}"
@@ -72,7 +58,7 @@ def build_bitstream(design: Design, board: Board, io: str = "uart") -> Bitstream
         bitstream = _build(design, board, io, clock)
         if bitstream.fmax_mhz >= clock.mhz:
             return bitstream
-        slower = choose_clock(clock.family, board.oscillator_mhz, _MARGIN * bitstream.fmax_mhz)
+        slower = _fastest_clock(board, _MARGIN * bitstream.fmax_mhz)
         if manifest.clock_mhz or not slower:
             way_out = f"give --clock {slower.mhz:g}" if slower else "use --arch folded"
             raise ClockError(
@@ -82,30 +68,49 @@ def build_bitstream(design: Design, board: Board, io: str = "uart") -> Bitstream
         clock = slower
 
 
-def board_clock(board: Board, most_mhz: float | None) -> Clock:
+def board_clock(board: Board, most_mhz: float | None) -> BoardClock:
     """The fastest clock that the board can make, up to `most_mhz` or else its usual clock."""
-    clock = choose_clock(board.device.family, board.oscillator_mhz, most_mhz or board.clock_mhz)
+    clock = _fastest_clock(board, most_mhz or board.clock_mhz)
+    oscillator = f"its oscillator of {board.oscillator_mhz:g} MHz"
+    if most_mhz and most_mhz != board.oscillator_mhz and not _from_pll(board, math.inf):
+        raise InputError(
+            f"{board.name} has no PLL that can take {oscillator}, on {board.device.name} in the "
+            f"package {board.device.package} with these pins; leave out --clock"
+        )
     if not clock:
         raise InputError(
-            f"{board.name} cannot make a clock as slow as {most_mhz:g} MHz from its oscillator of "
-            f"{board.oscillator_mhz:g} MHz; raise --clock or leave it out"
+            f"{board.name} cannot make a clock as slow as {most_mhz:g} MHz from {oscillator}; "
+            "raise --clock or leave it out"
         )
     return clock
 
 
-def _build(design: Design, board: Board, io: str, clock: Clock) -> Bitstream:
-    device, packer = board.device, _PACKERS[board.device.family]
+def _from_pll(board: Board, most_mhz: float) -> BoardClock | None:
+    inputs = [pin.name for pin in (*board.buttons, *(board.uart or ())[:1])]
+    source = ClockSource(board.device, board.oscillator.name, board.oscillator_mhz, inputs)
+    return router_for(board.device.name).pll(source, most_mhz)
+
+
+def _fastest_clock(board: Board, most_mhz: float) -> BoardClock | None:
+    """The oscillator itself wins a tie."""
+    direct = BoardClock(board.oscillator_mhz) if board.oscillator_mhz <= most_mhz else None
+    clocks = filter(None, (direct, _from_pll(board, most_mhz)))
+    return max(clocks, key=lambda clock: clock.mhz, default=None)
+
+
+def _build(design: Design, board: Board, io: str, clock: BoardClock) -> Bitstream:
+    device, router = board.device, router_for(board.device.name)
     top = board_top(design, board, io, clock)
     sources: Files = {design.verilog.name: design.verilog.read_bytes(), WRAPPER: top.verilog}
     synthesis = synthesize(sources, top.module, device.name)
-    pins, arguments = constraints(board, top.pins)
-    file = design.manifest.top + packer.suffix
+    pins = constraints(device, top.pins)
+    file = design.manifest.top + router.suffix
     with workspace({NETLIST: synthesis.netlist, **pins}) as folder:
-        options = [*arguments, *placer_arguments(design.manifest), packer.routed_option, "routed"]
+        options = [*router.pinning, *placer_arguments(design.manifest), *router.routed]
         routing = nextpnr(folder, device, options, clock.mhz)
         with progress.step("Packing the bitstream"):
-            run(packer.tool, [*packer.options, "routed", file], folder)
-        packed = (folder / file).read_bytes()
+            run(router.packer.name, device.filled_in(router.packing), folder)
+        packed = (folder / "bitstream").read_bytes()
     assert routing.fmax_mhz is not None
     files: dict[str, bytes | str] = {
         file: packed,

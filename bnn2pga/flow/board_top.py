@@ -2,27 +2,25 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bnn2pga.errors import InputError
 from bnn2pga.gateware.board import (
     LEAST_CLOCKS_PER_BIT,
     Bridge,
-    Clock,
     CompiledCore,
     Panel,
     Wrapper,
 )
 from bnn2pga.gateware.verilog import to_verilog
 from bnn2pga.network import Beats, Input, Network, Output, bits_for, link
+from bnn2pga.targets import BoardClock, Pin, family_for
 from bnn2pga.tools.design import Design
 
-from .boards import Board, Pin
+from .boards import Board
 
 BOARD_IO = ("uart", "buttons")
-_BUFFER_BYTES = {"ice40": 512, "ecp5": 2048}  # what one block RAM holds
-_PLL_PADS = {("sg48", "35"), ("uwg30", "B3")}  # the only PLL of these packages takes over this pin
-_BRIDGE_CELLS = 550  # a little over what it takes on either family, with beats of up to 64 bits
+_BRIDGE_CELLS = 550  # a little over what it takes on any family, with beats of up to 64 bits
 
 
 @dataclass(frozen=True)
@@ -38,12 +36,18 @@ class BoardTop:
 def bridge_cost(family: str, row_bits: int) -> tuple[int, int]:
     """The logic cells and block RAMs to keep free for the serial bridge, with narrow beats."""
     row = Beats(row_bits, 1, (0,))
-    return _BRIDGE_CELLS, _buffer_bytes(family, row) // _BUFFER_BYTES[family]
+    return _BRIDGE_CELLS, _buffer_bytes(family, row) // _block_bytes(family)
 
 
 def _buffer_bytes(family: str, inputs: Beats) -> int:
     """Whole block RAMs for a whole request: a serial line cannot wait for a busy core."""
-    return -(-link.request_bytes(inputs) // _BUFFER_BYTES[family]) * _BUFFER_BYTES[family]
+    return -(-link.request_bytes(inputs) // _block_bytes(family)) * _block_bytes(family)
+
+
+def _block_bytes(family: str) -> int:
+    """What one block RAM holds. A ninth bit of each byte goes unused."""
+    ram = family_for(family).inferred_costs.block_ram
+    return ram.depth * (ram.widths[0] // 8)
 
 
 def check_board(network: Network, board: Board, io: str, *, reloadable: bool = False) -> None:
@@ -64,17 +68,19 @@ def check_board(network: Network, board: Board, io: str, *, reloadable: bool = F
                 )
 
 
-def board_top(design: Design, board: Board, io: str, clock: Clock) -> BoardTop:
+def board_top(design: Design, board: Board, io: str, clock: BoardClock) -> BoardTop:
     manifest = design.manifest
     front: Bridge | Panel
     ports: dict[str, tuple[Pin, ...]]
     if io == "uart":
         assert board.uart
         front, notes = _bridge(design, board, clock)
-        ports = {"rx": board.uart[:1], "tx": board.uart[1:]}
+        # A line that nothing drives should read as idle, and a button as not pressed.
+        ports = {"rx": (replace(board.uart[0], pull="UP"),), "tx": board.uart[1:]}
     else:
         front = Panel(manifest.input, manifest.output, *_tops(design.network))
-        ports = {"buttons": board.buttons[: len(front.buttons)]}
+        buttons = (replace(pin, pull="UP" if pin.active_low else "DOWN") for pin in board.buttons)
+        ports = {"buttons": tuple(buttons)[: len(front.buttons)]}
         ports["leds"] = board.leds[: len(front.leds)]
         notes = _wiring(design.network, ports["buttons"], ports["leds"])
     # An LED that is left open glows.
@@ -85,7 +91,6 @@ def board_top(design: Design, board: Board, io: str, clock: Clock) -> BoardTop:
         CompiledCore(manifest.top, manifest.input, manifest.output, manifest.framed, comb),
         front,
         clock,
-        pll_on_pad=(board.device.package, board.oscillator.name) in _PLL_PADS,
         inverted={
             port: sum(pin.active_low << bit for bit, pin in enumerate(pins))
             for port, pins in ports.items()
@@ -99,7 +104,7 @@ def board_top(design: Design, board: Board, io: str, clock: Clock) -> BoardTop:
     return BoardTop(module, to_verilog(wrapper, module), located, notes)
 
 
-def _bridge(design: Design, board: Board, clock: Clock) -> tuple[Bridge, list[str]]:
+def _bridge(design: Design, board: Board, clock: BoardClock) -> tuple[Bridge, list[str]]:
     manifest = design.manifest
     clocks_per_bit = clock.mhz * 1e6 / board.baud
     if clocks_per_bit < LEAST_CLOCKS_PER_BIT:

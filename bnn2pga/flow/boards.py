@@ -14,16 +14,9 @@ from amaranth_boards.ulx3s import ULX3S_12F_Platform
 from bnn2pga import limits
 from bnn2pga.errors import InputError
 from bnn2pga.network import link
-from bnn2pga.targets import DEVICES, Device, family_of
+from bnn2pga.targets import DEVICES, Device, Pin, family_for, router_for
 
 _ULX3S_DEVICES = ("ecp5-12f", "ecp5-25f", "ecp5-45f", "ecp5-85f")
-_FLASH = {"ice40": "iceprog", "ecp5": "openFPGALoader"}
-
-
-@dataclass(frozen=True)
-class Pin:
-    name: str
-    active_low: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,7 +42,7 @@ class Board:
 
 def load_board(name: str | Path, target: str = "generic") -> Board:
     """The board that `--board` names, if `--target` agrees with it."""
-    family_of(target)
+    family_for(target)
     if name == "icebreaker":
         board = _icebreaker()
     elif name == "ulx3s":
@@ -103,7 +96,9 @@ def _ulx3s(target: str) -> Board:
         uart=(_pin(platform, "uart", part="rx"), _pin(platform, "uart", part="tx")),
         buttons=tuple(_pin(platform, "button", number) for number in range(6)),
         leds=tuple(_pin(platform, "led", number) for number in range(8)),
-        high=(_pin(platform, "esp32", part="gpio0"),),  # or the ESP32 may reload the FPGA
+        # With its gpio0 low the ESP32 may reload the FPGA. From version 3.1 of the board that is on
+        # F1, where earlier ones have its enable.
+        high=(_pin(platform, "esp32", part="gpio0"), _pin(platform, "esp32", part="en")),
     )
 
 
@@ -155,7 +150,7 @@ def _described(path: Path) -> Board:
         if path.stat().st_size > limits.BOARD_BYTES:
             raise InputError(f"{path} is too large for a board; {_EXAMPLE}")
         file = msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), _Description)
-        flash = tuple(shlex.split(file.flash))
+        flash = _words(file.flash)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}; correct --board") from error
     except (ValueError, msgspec.ValidationError, RecursionError) as error:
@@ -165,14 +160,15 @@ def _described(path: Path) -> Board:
         raise InputError(
             f"{path}: unknown device {file.device[:40]!r}; choose one of {', '.join(DEVICES)}"
         )
-    package = file.package.lower() if device.family == "ice40" else file.package.upper()
+    router = router_for(device.name)
+    package = router.package_name(file.package)
     board = Board(
         str(path),
         replace(device, package=package),
         _parsed(file.clock.pin),
         file.clock.mhz,
         clock_mhz=file.clock.mhz,  # not every package has a PLL
-        flash=flash or (_FLASH[device.family],),
+        flash=flash or (router.flash,),
         uart=(_parsed(file.uart.rx), _parsed(file.uart.tx)) if file.uart else None,
         baud=file.uart.baud if file.uart else link.BAUD,
         buttons=tuple(map(_parsed, file.buttons)),
@@ -183,6 +179,13 @@ def _described(path: Path) -> Board:
     if uses > 1:
         raise InputError(f"{path}: pin {commonest} is used {uses} times; give each pin one use")
     return board
+
+
+def _words(command: str) -> tuple[str, ...]:
+    """Split at spaces outside quotes. A backslash is part of a Windows path, and no escape."""
+    words = shlex.shlex(command, posix=True)
+    words.whitespace_split, words.escape, words.commenters = True, "", ""
+    return tuple(words)
 
 
 def _parsed(pin: int | str) -> Pin:

@@ -9,15 +9,11 @@ from typing import Any
 
 from bnn2pga import progress
 from bnn2pga.errors import FitError, ToolError
-from bnn2pga.targets import Device
+from bnn2pga.targets import Device, Router, router_for
 from bnn2pga.tools.manifest import Manifest
 from bnn2pga.tools.run import complaint, run, workspace
 
-from .twins import separate_twin_pins
-
 NETLIST = "netlist.json"
-_LOGIC_CELL = {"ice40": "ICESTORM_LC", "ecp5": "TRELLIS_COMB"}
-_PACK = {"ice40": ["--hx8k", "--package", "ct256"], "ecp5": ["--25k", "--out-of-context"]}
 _NO_ROOM = re.compile(
     r"unable to (place|find (a )?(legal )?placement)|failed to (place|expand|route|find a route)"
     r"|routing design failed|no bels remaining",
@@ -36,31 +32,32 @@ class Routing:
     log: str
 
 
-def packed_cells(netlist: bytes, family: str) -> int:
+def packed_cells(netlist: bytes, router: Router) -> int:
     """How many logic cells a netlist takes, on any device of its family."""
     with progress.step("Packing logic cells"), workspace({NETLIST: netlist}) as folder:
-        arguments = [*_PACK[family], "--json", NETLIST, "--pack-only"]
-        return _cells(run(f"nextpnr-{family}", arguments, folder).stdout, family)
+        arguments = [*router.counting, "--json", NETLIST, "--pack-only"]
+        return _cells(run(router.nextpnr.name, arguments, folder).stdout, router)
 
 
 def placer_arguments(manifest: Manifest) -> list[str]:
     """The default placer leaves a large tree's wires a quarter longer, too long to route."""
-    return ["--placer", "static"] if manifest.details.get("crowded") else []
+    return ["--placer", "static"] if manifest.details.crowded else []
 
 
 def nextpnr(folder: Path, device: Device, arguments: Sequence[str], clock: float | None) -> Routing:
     """Place and route the netlist in `folder`. A missed `clock` is for the caller to judge."""
-    tool = f"nextpnr-{device.family}"
+    router = router_for(device.name)
+    tool = router.nextpnr.name
     arguments = [
-        *(device.option, "--package", device.package, "--json", NETLIST, "--seed", "1"),
+        *device.filled_in(router.selecting),
+        *("--json", NETLIST, "--seed", "1"),
         *("--freq", str(clock or _DEFAULT_MHZ), "--timing-allow-fail", "--report", "report.json"),
         *arguments,
     ]
-    if device.family == "ice40":
-        netlist = json.loads((folder / NETLIST).read_bytes())
-        for module in netlist["modules"].values():
-            separate_twin_pins(module)
-        (folder / NETLIST).write_text(json.dumps(netlist))
+    netlist = json.loads((folder / NETLIST).read_bytes())
+    for module in netlist["modules"].values():
+        router.repair(module)
+    (folder / NETLIST).write_text(json.dumps(netlist))
     with progress.step(f"Placing and routing on {device.name}"):
         result = run(tool, arguments, folder, check=False)
     if result.returncode:
@@ -69,7 +66,7 @@ def nextpnr(folder: Path, device: Device, arguments: Sequence[str], clock: float
             raise FitError(f"the design cannot be placed and routed on {device.name}: {reason}")
         raise ToolError(f"{tool} failed: {reason}")
     report = json.loads((folder / "report.json").read_bytes())
-    cells = _cells(result.stdout, device.family)
+    cells = _cells(result.stdout, router)
     if not report["fmax"]:
         return Routing(None, [], cells, result.stdout)
     slowest = min(report["fmax"], key=lambda name: report["fmax"][name]["achieved"])
@@ -77,10 +74,10 @@ def nextpnr(folder: Path, device: Device, arguments: Sequence[str], clock: float
     return Routing(fmax, _critical_path(report, slowest), cells, result.stdout)
 
 
-def _cells(log: str, family: str) -> int:
-    if found := re.search(rf"{_LOGIC_CELL[family]}:\s+(\d+)", log):
+def _cells(log: str, router: Router) -> int:
+    if found := re.search(rf"{router.logic_cell}:\s+(\d+)", log):
         return int(found[1])
-    raise ToolError(f"nextpnr-{family} gave no cell count: {log.strip()[-300:]}")
+    raise ToolError(f"{router.nextpnr.name} gave no cell count: {log.strip()[-300:]}")
 
 
 def _critical_path(report: dict[str, Any], clock: str) -> list[tuple[str, float]]:

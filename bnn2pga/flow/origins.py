@@ -4,18 +4,16 @@ Synthesis keeps the hierarchical names of only some nets. A cell with no such na
 nearest named cell that it feeds, so the shares are estimates where logic was merged across layers.
 """
 
+import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
+from bnn2pga.targets import FAMILIES
 from bnn2pga.tools.design import Design
 
-from .synth import LOOKUP_TABLE
-
 OTHER = "(ports and control)"
-# Logic cells per carry primitive. On iCE40 and xc7 a carry shares a cell with its LUT.
-_CARRY_CELLS = {"CCU2C": 2}
 
 
 class Origins:
@@ -71,8 +69,7 @@ class Origins:
         """`total` logic cells, shared among the nodes as their LUTs and carry cells are."""
         sizes: Counter[str] = Counter()
         for name, cell in self._cells.items():
-            size = 1 if LOOKUP_TABLE.match(cell["type"]) else _CARRY_CELLS.get(cell["type"], 0)
-            sizes[self._owners.get(name, OTHER)] += size
+            sizes[self._owners.get(name, OTHER)] += _size(cell["type"])
         shares = {node: total * sizes[node] // sizes.total() for node in self._nodes if sizes[node]}
         rest = total - sum(shares.values())
         return shares | ({OTHER: rest} if rest else {})
@@ -108,6 +105,13 @@ class Origins:
         return owners
 
 
+@cache
+def _size(kind: str) -> int:
+    """The logic cells of a primitive of any family. Most carries share a cell with their LUT."""
+    every = (family.primitives for family in FAMILIES.values())
+    return max(1 if re.match(own.luts, kind) else own.carry_cells.get(kind, 0) for own in every)
+
+
 def _shown(name: str) -> str:
     """Of a name that Amaranth made up, only the module tells something."""
     return f"a net in {name.partition('$')[0].rstrip('.') or 'the top'}" if "$" in name else name
@@ -117,5 +121,5 @@ def _scopes(design: Design) -> dict[str, str]:
     """The path of each node's submodule."""
     manifest = design.manifest
     if manifest.arch == "folded":
-        return {node: f"core.{own['module']}" for node, own in manifest.details["nodes"].items()}
-    return {probe["node"]: probe["net"].rpartition(".")[0] for probe in manifest.probes}
+        return {node: f"core.{own.module}" for node, own in manifest.details.nodes.items()}
+    return {probe.node: probe.net.rpartition(".")[0] for probe in manifest.probes}

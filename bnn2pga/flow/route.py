@@ -11,19 +11,12 @@ from typing import Any
 
 import msgspec
 
-from bnn2pga.targets import Device
+from bnn2pga.targets import Device, Primitive, family_for, router_for
 from bnn2pga.tools.manifest import Manifest
 from bnn2pga.tools.run import workspace
 
 from .nextpnr import NETLIST, nextpnr, placer_arguments
 from .origins import Origins
-
-_UNPINNED = {"ice40": "--pcf-allow-unconstrained", "ecp5": "--lpf-allow-unconstrained"}
-# The primitive, its clock and data pins, and its parameters.
-_FLIP_FLOP = {
-    "ice40": ("SB_DFF", "C", "D", {}),
-    "ecp5": ("TRELLIS_FF", "CLK", "DI", {"CEMUX": "1 ", "GSR": "DISABLED"}),
-}
 
 
 @dataclass(frozen=True)
@@ -48,16 +41,17 @@ def route(
 ) -> Timing:
     """Place and route a synthesized module of `cells` logic cells."""
     bits = _numbers(port["bits"] for port in module["ports"].values())
-    # An iCE40 flip-flop takes a whole logic cell. With no room for them, the ports stay open.
-    ports_timed = device.family != "ice40" or cells + len(bits) <= device.cells
-    netlist = {"modules": {"top": _harness(module, device.family, ports_timed)}}
+    router, costs = router_for(device.name), family_for(device.name).inferred_costs
+    # With no room for their flip-flops, the ports stay open.
+    ports_timed = not costs.flip_flop_takes_cell or cells + len(bits) <= device.cells
+    netlist = {"modules": {"top": _harness(module, router.flip_flop if ports_timed else None)}}
     with workspace({NETLIST: msgspec.json.encode(netlist)}) as folder:
-        arguments = [_UNPINNED[device.family], *placer_arguments(manifest)]
+        arguments = [*router.unpinned, *placer_arguments(manifest)]
         routing = nextpnr(folder, device, arguments, manifest.clock_mhz)
     return Timing(routing.fmax_mhz, _hops(routing.path, origins), ports_timed, routing.log)
 
 
-def _harness(module: dict[str, Any], family: str, registers: bool) -> dict[str, Any]:
+def _harness(module: dict[str, Any], flip_flop: Primitive | None) -> dict[str, Any]:
     """The module with `clk` as its only port, and each net named `bit` and its number."""
     used = _numbers(bits for c in module["cells"].values() for bits in c["connections"].values())
     ends = {
@@ -70,23 +64,32 @@ def _harness(module: dict[str, Any], family: str, registers: bool) -> dict[str, 
     fresh = itertools.count(max(nets, default=1) + 1)
     clock = module["ports"]["clk"]["bits"][0] if "clk" in module["ports"] else next(fresh)
     cells = dict(module["cells"])
-    if registers:
-        kind, clock_pin, data_pin, parameters = _FLIP_FLOP[family]
+    if flip_flop:
         # An input's register feeds itself: nextpnr times it without asking what it holds.
         pairs = [(bit, bit) for bit in sorted(ends["input"] & (used | ends["output"]) - {clock})]
         pairs += [(bit, next(fresh)) for bit in sorted(ends["output"])]
         for data, held in pairs:
-            cells[f"$port{held}"] = {
-                "type": kind,
-                "parameters": parameters,
-                "port_directions": {clock_pin: "input", data_pin: "input", "Q": "output"},
-                "connections": {clock_pin: [clock], data_pin: [data], "Q": [held]},
-            }
+            own = {"clock": clock, "data": data, "held": held}
+            cells[f"$port{held}"] = _json_cell(flip_flop, own)
     return {
         "attributes": {"top": 1},
         "ports": {"clk": {"direction": "input", "bits": [clock]}},
         "cells": cells,
         "netnames": {f"bit{bit}": {"bits": [bit]} for bit in sorted(nets - {clock})},
+    }
+
+
+def _json_cell(primitive: Primitive, nets: dict[str, int]) -> dict[str, Any]:
+    sides = {"input": primitive.inputs, "output": primitive.outputs}
+    return {
+        "type": primitive.kind,
+        "parameters": primitive.parameters,
+        "port_directions": {port: side for side, ports in sides.items() for port in ports},
+        "connections": {
+            port: [nets[net] if isinstance(net, str) else str(net)]
+            for ports in sides.values()
+            for port, net in ports.items()
+        },
     }
 
 

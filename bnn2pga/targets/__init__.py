@@ -7,10 +7,12 @@ primitives. Nothing outside this package names a family.
 from bnn2pga.errors import InputError
 
 from .costs import BlockRam, CellCosts, InferredCosts
+from .device import Device
 from .ecp5 import ECP5
-from .family import Device, Family, Tool
+from .family import CellTypes, Family
 from .generic import GENERIC
 from .ice40 import ICE40
+from .router import BoardClock, ClockSource, Pin, Primitive, Router, Tool
 from .xc7 import XC7
 
 __all__ = [
@@ -21,21 +23,29 @@ __all__ = [
     "TARGETS",
     "TOOLS",
     "BlockRam",
+    "BoardClock",
     "CellCosts",
+    "CellTypes",
+    "ClockSource",
     "Device",
     "Family",
     "InferredCosts",
+    "Pin",
+    "Primitive",
+    "Router",
     "Tool",
     "cell_costs_for",
     "family_for",
     "routable_titles",
+    "router_for",
 ]
 
 FAMILIES = {family.name: family for family in (GENERIC, ICE40, ECP5, XC7)}
 SUGGESTED = ECP5  # named in advice and examples: its devices hold the most
 DEVICES = {device.name: device for family in FAMILIES.values() for device in family.devices}
 TARGETS = (*FAMILIES, *DEVICES)
-TOOLS = {tool.name: tool for family in FAMILIES.values() for tool in family.tools}
+_ROUTERS = [family.router for family in FAMILIES.values() if family.router]
+TOOLS = {tool.name: tool for router in _ROUTERS for tool in (router.nextpnr, router.packer)}
 
 
 def family_for(target: str) -> Family:
@@ -57,9 +67,16 @@ def routable_titles() -> str:
     return f"{', '.join(first)} or {last}"
 
 
-def family_of(target: str) -> str:
-    return family_for(target).name
+def router_for(target: str) -> Router:
+    """The router of a device, or of a family that has devices."""
+    router = family_for(target).router
+    assert router, target
+    return router
 
 
 def devices_of(family: str) -> list[Device]:
     return FAMILIES[family].usual_devices
+
+
+def family_of(target: str) -> str:
+    return family_for(target).name

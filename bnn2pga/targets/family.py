@@ -6,42 +6,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from .costs import BlockRam, CellCosts, InferredCosts
+from .device import Device
+from .router import Router
 
 if TYPE_CHECKING:
     from bnn2pga.gateware.tree.wires import Emit
 
 
-@dataclass(frozen=True)
-class Device:
-    """A chip in one package. A logic cell is one LUT4; each has a flip-flop beside it."""
-
-    name: str
-    family: str
-    cells: int
-    block_rams: int
-    option: str  # selects the chip in nextpnr
-    package: str
-    usual: bool = True  # the others are there for boards, and are taken only when named
-    cell_costs: CellCosts | None = None  # where they differ from the family's
-
-
-@dataclass(frozen=True)
-class Tool:
-    """A program that comes in a pip `package`, which the `extra` of bnn2pga installs, if any."""
-
-    name: str
-    package: str
-    extra: str | None = None
-
-    @property
-    def start(self) -> str:
-        """The Python code that runs it on `sys.argv`."""
-        entry = f"run_{self.name.replace('-', '_')}"
-        return f"import sys, {self.package} as tool; sys.exit(tool.{entry}(sys.argv[1:]))"
-
-
 @dataclass(frozen=True, kw_only=True)
-class Primitives:
+class CellTypes:
     """A family's cells in a synthesized netlist. Each pattern matches the start of a type."""
 
     luts: str
@@ -94,9 +67,9 @@ class Family:
     inferred_costs: InferredCosts
     # A block RAM that tables must fill exactly, because this family's Verilog may land in it.
     filled_block_ram: BlockRam | None = None
-    primitives: Primitives
+    primitives: CellTypes
     script: Callable[[str, bool], list[str]]  # from the top module, and whether to map memories
-    tools: tuple[Tool, ...] = ()
+    router: Router | None = None  # a family with devices has one
 
     @property
     def usual_devices(self) -> list[Device]:

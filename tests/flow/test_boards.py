@@ -10,9 +10,10 @@ from bnn2pga.errors import FitError, InputError
 from bnn2pga.flow import bitstream
 from bnn2pga.flow.bitstream import Bitstream, board_clock, build_bitstream
 from bnn2pga.flow.board_top import board_top, bridge_cost, check_board
-from bnn2pga.flow.boards import Pin, load_board
+from bnn2pga.flow.boards import load_board
 from bnn2pga.flow.pins import check_pins, constraints
 from bnn2pga.network import Edge, Network
+from bnn2pga.targets import Pin
 from bnn2pga.tools.netlist import read_netlist
 from tests import networks
 from tests.checks.designs import write_design
@@ -39,6 +40,7 @@ def test_the_named_boards_take_their_pins_from_amaranth_boards():
     assert icebreaker.buttons == (Pin("20"), Pin("19"), Pin("18"), Pin("10", active_low=True))
     assert (ulx3s.device.name, ulx3s.oscillator_mhz) == ("ecp5-45f", 25)
     assert ulx3s.uart == (Pin("M1"), Pin("L4"))
+    assert ulx3s.high == (Pin("L2"), Pin("F1"))
 
 
 @pytest.mark.parametrize(
@@ -58,8 +60,7 @@ def test_a_wrong_board_or_target_is_refused(name, target, message):
 def test_a_description_gives_a_board(tmp_path):
     board = described(tmp_path, ICESTICK.replace("\n", "\r\n"), "utf-8-sig")
     assert (board.device.option, board.device.package, board.baud) == ("--hx1k", "tq144", 115200)
-    files, _ = constraints(board, {"a": board.buttons[0], "b": board.buttons[1]})
-    assert files == {"pins.pcf": "set_io a 78\nset_io -pullup yes b 79\n"}
+    assert board.buttons[:2] == (Pin("78"), Pin("79", active_low=True))
 
 
 @pytest.mark.parametrize(
@@ -109,6 +110,9 @@ def test_the_leds_follow_the_buttons(tmp_path, hardware):
     assert (
         top.notes[1] == "'right': button 3 (pin 80), button 4 (pin 81), in binary, lowest bit first"
     )
+    assert "set_io buttons[0] 78\nset_io -pullup yes buttons[1] 79\n" in "".join(
+        constraints(board.device, top.pins).values()
+    )
     # The simulator knows its clock as `clk`.
     outer = f"""module outer(input clk, input [3:0] buttons, output [4:0] leds);
         {top.module} board(.oscillator(clk), .buttons(buttons), .leds(leds)); endmodule\n"""
@@ -146,6 +150,31 @@ def test_the_flash_command_keeps_a_users_text_as_text(tmp_path):
     board = described(tmp_path, ICESTICK + "flash = 'tinyprog -p ;reboot'")
     made = Bitstream(board, "top.bin", {}, 12, 50, 0, 0, [])
     assert made.flash_command(Path("-my dir")) == "tinyprog -p ';reboot' './-my dir/top.bin'"
+
+
+def test_the_flash_command_keeps_a_windows_path(tmp_path):
+    line = r"""flash = 'C:\tools\iceprog.exe "D:\my dir\x" #1'"""
+    assert described(tmp_path, ICESTICK + line).flash == (
+        r"C:\tools\iceprog.exe",
+        r"D:\my dir\x",
+        "#1",
+    )
+
+
+@pytest.mark.parametrize("clock", [20, 40])
+def test_a_package_without_a_pll_is_refused_before_any_step(tmp_path, clock):
+    board = described(tmp_path, ICESTICK.replace("TQ144", "vq100").replace("12 }", "25 }"))
+    with pytest.raises(InputError, match=r"no PLL .* vq100 .*; leave out --clock"):
+        bnn2pga.build(networks.xor(), tmp_path / "out", board=board.name, clock=clock)
+    assert not (tmp_path / "out").exists()
+    assert board_clock(board, 25) == board_clock(board, None)
+
+
+@pytest.mark.slow
+def test_an_oscillator_on_the_plls_own_pin_gets_a_bitstream(tmp_path):
+    design, _ = write_design(tmp_path, networks.xor(), clock=24)
+    made = build_bitstream(design, described(tmp_path, ICESTICK.replace("21", "49")), "buttons")
+    assert made.clock_mhz == 24 and "SB_PLL40_PAD" in made.files["board.sv"]
 
 
 def test_a_described_board_gets_a_bitstream_for_its_buttons(tmp_path):

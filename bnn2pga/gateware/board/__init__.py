@@ -2,16 +2,13 @@
 
 from .bridge import Bridge
 from .panel import Panel
-from .pll import Clock, choose_clock
 from .uart import LEAST_CLOCKS_PER_BIT
 from .wrapper import CompiledCore, Wrapper
 
 __all__ = [
     "LEAST_CLOCKS_PER_BIT",
     "Bridge",
-    "Clock",
     "CompiledCore",
     "Panel",
     "Wrapper",
-    "choose_clock",
 ]

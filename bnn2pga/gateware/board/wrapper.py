@@ -7,13 +7,13 @@ from amaranth import ClockDomain, ClockSignal, Instance, Module, ResetSignal, Si
 from amaranth.lib import cdc, wiring
 
 from bnn2pga.network import Beats
+from bnn2pga.targets import BoardClock, Primitive
+from bnn2pga.tools.ports import data_width
 
-from ..top import padded
 from .bridge import Bridge
 from .panel import Panel
-from .pll import Clock
 
-_RESET_MICROSECONDS = 20  # iCE40 block RAM reads zeros for some microseconds after configuration
+_RESET_MICROSECONDS = 20  # some block RAMs read zeros for a few of them after configuration
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class CompiledCore:
             m.d.comb += [results.valid.eq(rows.valid), rows.ready.eq(results.ready)]
             m.d.comb += results.payload.last.eq(1)
             return
-        row, result = Signal(padded(self.inputs.width)), Signal(padded(self.outputs.width))
+        row, result = Signal(data_width(self.inputs)), Signal(data_width(self.outputs))
         m.d.comb += [row.eq(rows.payload.data), results.payload.data.eq(result)]
         lasts = {"i_s_axis_tlast": rows.payload.last, "o_m_axis_tlast": results.payload.last}
         if not self.framed:
@@ -64,13 +64,12 @@ class Wrapper(wiring.Component):
         self,
         core: CompiledCore,
         front: Bridge | Panel,
-        clock: Clock,
+        clock: BoardClock,
         *,
-        pll_on_pad: bool,
         inverted: dict[str, int],
         steady: dict[str, int],
     ) -> None:
-        self._core, self._front, self._clock, self._on_pad = core, front, clock, pll_on_pad
+        self._core, self._front, self._clock = core, front, clock
         self._inverted, self._steady = inverted, steady
         self._pins = {name: port for name, port in front.signature.members.items() if port.is_port}
         outputs = dict.fromkeys(steady, wiring.Out(1))
@@ -93,10 +92,9 @@ class Wrapper(wiring.Component):
         m.domains.start = start = ClockDomain(reset_less=True)
         m.d.comb += start.clk.eq(sync.clk)
         locked, steady = Signal(init=1), Signal()
-        if self._clock.dividers:
-            m.submodules.pll = self._clock.pll(
-                self.oscillator, sync.clk, locked, on_pad=self._on_pad
-            )
+        if pll := self._clock.pll:
+            nets = {"oscillator": self.oscillator, "clock": sync.clk, "locked": locked}
+            m.submodules.pll = _instance(pll, nets)
         else:
             m.d.comb += sync.clk.eq(self.oscillator)
         m.submodules.synchronizer = cdc.FFSynchronizer(locked, steady, o_domain="start")
@@ -106,3 +104,18 @@ class Wrapper(wiring.Component):
         with m.Elif(~count[-1]):
             m.d.start += count.eq(count + 1)
         m.d.comb += sync.rst.eq(~count[-1])
+
+
+def _instance(primitive: Primitive, nets: dict[str, Any]) -> Instance:
+    """A primitive on `nets`, and on new signals for the nets that only it uses."""
+    nets = {net: Signal(name=net) for net in primitive.outputs.values()} | nets
+    return Instance(
+        primitive.kind,
+        *(("a", *attribute) for attribute in primitive.attributes.items()),
+        *(("p", *parameter) for parameter in primitive.parameters.items()),
+        *(
+            ("i", port, nets[net] if isinstance(net, str) else net)
+            for port, net in primitive.inputs.items()
+        ),
+        *(("o", port, nets[net]) for port, net in primitive.outputs.items()),
+    )

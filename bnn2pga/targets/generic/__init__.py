@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from ..ecp5 import ECP5
-from ..family import Family, Primitives
+from ..family import CellTypes, Family
 from ..ice40 import ICE40
 
 _LOGIC_WORDS = 16  # a memory of up to this many words is built from logic; others stay whole
@@ -38,7 +38,7 @@ GENERIC = Family(
     ),
     inferred_costs=replace(ECP5.inferred_costs, measured=False),
     filled_block_ram=ICE40.filled_block_ram,
-    primitives=Primitives(
+    primitives=CellTypes(
         luts=r"\$lut", flip_flops=r"\$_.*DFF", block_rams=r"\$mem", models="simcells.v"
     ),
     script=_script,

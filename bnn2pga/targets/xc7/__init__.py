@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ..costs import CellCosts
 from ..ecp5 import ECP5
-from ..family import Family, Primitives, SynthScript
+from ..family import CellTypes, Family, SynthScript
 
 XC7 = Family(
     name="xc7",
@@ -27,7 +27,7 @@ XC7 = Family(
     ),
     # Like ECP5, it has LUT RAM, block RAMs of 18 kbit and flip-flops to spare.
     inferred_costs=replace(ECP5.inferred_costs, measured=False),
-    primitives=Primitives(
+    primitives=CellTypes(
         luts="LUT|INV|SRL",
         flip_flops="FD[RSCP]E",
         block_rams="RAMB",

@@ -2,7 +2,7 @@ import numpy as np
 
 from bnn2pga.checks import verify_netlist
 from bnn2pga.flow.synth import synthesize
-from bnn2pga.flow.twins import separate_twin_pins
+from bnn2pga.targets.ice40.twins import separate_twin_pins
 from bnn2pga.tools.files import json_text
 from tests.checks.designs import write_design
 from tests.networks import one_layer

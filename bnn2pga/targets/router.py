@@ -1,0 +1,92 @@
+"""`Router`: how a family's netlist becomes a bitstream, and the pins and clocks that go with it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from .device import Device
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A program that comes in a pip `package`, which the `extra` of bnn2pga installs, if any."""
+
+    name: str
+    package: str
+    extra: str | None = None
+
+    @property
+    def start(self) -> str:
+        """The Python code that runs it on `sys.argv`."""
+        entry = f"run_{self.name.replace('-', '_')}"
+        return f"import sys, {self.package} as tool; sys.exit(tool.{entry}(sys.argv[1:]))"
+
+
+@dataclass(frozen=True)
+class Pin:
+    """A pin of the package, by its number or ball, with the resistor that holds it when open."""
+
+    name: str
+    active_low: bool = False
+    pull: Literal["UP", "DOWN", "NONE"] = "NONE"
+
+
+@dataclass(frozen=True)
+class Primitive:
+    """An instance of one of the chip's cells. Its ports take the name of a net, or a constant."""
+
+    kind: str
+    parameters: Mapping[str, int | str]
+    inputs: Mapping[str, int | str]
+    outputs: Mapping[str, str]
+    attributes: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class BoardClock:
+    """A clock, and the `pll` that makes the nets `clock` and `locked` from `oscillator`, if any."""
+
+    mhz: float
+    pll: Primitive | None = None
+
+
+@dataclass(frozen=True)
+class ClockSource:
+    """An oscillator of `mhz` at a device's `pin`. `inputs` are the other pins that it reads."""
+
+    device: Device
+    pin: str
+    mhz: float
+    inputs: Sequence[str] = ()
+
+
+def at_most(mhz: float, most_mhz: float) -> bool:
+    """Whether a rate keeps within a limit, which may be that rate as a message printed it."""
+    return mhz <= most_mhz * (1 + 1e-5)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Router:
+    """A family's nextpnr and packer. Arguments may hold the `{fields}` of the `Device`."""
+
+    nextpnr: Tool
+    selecting: tuple[str, ...]  # the arguments that name the device
+    unpinned: tuple[str, ...]  # those that let it choose the pins
+    counting: tuple[str, ...]  # those with which it packs any netlist, to count its cells
+    logic_cell: str  # what its log calls one
+    flip_flop: Primitive  # over the nets `clock`, `data` and `held`
+    # Changes a flat module in Yosys's JSON, to get round a fault of nextpnr.
+    repair: Callable[[dict[str, Any]], None] = lambda module: None
+
+    package_name: Callable[[str], str]  # from a user's spelling to nextpnr's
+    pin_file: str
+    pinning: tuple[str, ...]  # the arguments that name that file
+    constrain: Callable[[str, Pin], list[str]]  # its lines for one bit of a port
+    # The fastest clock up to a rate in MHz that a PLL can make, within the data sheet's limits.
+    pll: Callable[[ClockSource, float], BoardClock | None]
+
+    routed: tuple[str, ...]  # the arguments with which nextpnr writes the file `routed`
+    packer: Tool
+    packing: tuple[str, ...]  # its arguments, from `routed` to the file `bitstream`
+    suffix: str  # of a bitstream
+    flash: str  # the usual program that loads one

@@ -1,0 +1,32 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import bnn2pga
+from bnn2pga.errors import InputError
+from bnn2pga.targets import FAMILIES, cell_costs_for, family_for
+
+
+def test_a_familys_data_loads_no_emitter_cells_or_amaranth():
+    code = "import sys, bnn2pga.targets; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+    assert "bnn2pga.targets.ice40" in loaded
+    assert not re.search(r"amaranth|numpy|bnn2pga\.cells|\.emit\b", loaded)
+
+
+@pytest.mark.parametrize("look_up", [family_for, cell_costs_for])
+def test_an_unknown_target_gets_nobodys_costs(look_up):
+    with pytest.raises(InputError, match="unknown --target 'ecp5-99f'"):
+        look_up("ecp5-99f")
+
+
+@pytest.mark.parametrize("family", FAMILIES.values(), ids=FAMILIES)
+def test_a_family_is_whole(family):
+    assert (Path(bnn2pga.targets.__file__).parent / family.name / "emit.py").exists()
+    assert bool(family.router) == bool(family.devices) == bool(family.usual_devices)
+    assert all(family_for(device.name) is family for device in family.devices)
+    sizes = [device.cells for device in family.usual_devices]
+    assert sizes == sorted(sizes)
