@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .api.synthesis import synth as synth
     from .api.train import train as train
     from .errors import Bnn2pgaError as Bnn2pgaError
+    from .errors import CheckError as CheckError
     from .errors import FitError as FitError
     from .errors import InputError as InputError
     from .errors import ToolError as ToolError
@@ -39,7 +40,7 @@ _EXPORTS = {
     "api.samples": ("examples",),
     "api.synthesis": ("synth",),
     "api.train": ("train",),
-    "errors": ("Bnn2pgaError", "FitError", "InputError", "ToolError"),
+    "errors": ("Bnn2pgaError", "CheckError", "FitError", "InputError", "ToolError"),
     "network": ("Network",),
     "network.convert": ("from_matrices", "from_networkx", "to_networkx"),
     "network.store": ("load_network", "save_network"),

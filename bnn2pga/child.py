@@ -13,6 +13,8 @@ import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+YOWASP_CACHE = "YOWASP_CACHE_DIR"
+
 
 def run_child(
     words: Sequence[str], folder: Path, variables: Mapping[str, str] | None = None
@@ -23,7 +25,7 @@ def run_child(
         subprocess.Popen(
             [sys.executable, "-I", "-S", __file__, *words],
             cwd=folder,
-            env={**os.environ, "TMPDIR": scratch, **(variables or {})},
+            env={**os.environ, "TMPDIR": scratch, **cache_variables(), **(variables or {})},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -36,6 +38,48 @@ def run_child(
         # Leaving this block early closes the guard's input too.
         output = guard.stdout.read()
         return subprocess.CompletedProcess(words, guard.wait(), output)
+
+
+def cache_variables() -> dict[str, str]:
+    """Where the WebAssembly tools keep their compiled code, as absolute paths.
+
+    That is the user's cache folder, or where it cannot be written, a private temporary one.
+    """
+    import platformdirs  # the guard runs without site-packages
+
+    root, variables = platformdirs.user_cache_path(), {}
+    yowasp = platformdirs.user_cache_path("YoWASP", appauthor=False)
+    if not (is_writable(yowasp) and is_writable(root / "wasmtime")):
+        root = _private_folder()
+        yowasp, variables = root / "YoWASP", {"XDG_CACHE_HOME": str(root)}
+    return variables | {YOWASP_CACHE: os.path.abspath(os.environ.get(YOWASP_CACHE, yowasp))}
+
+
+def is_writable(folder: Path) -> bool:
+    """Whether `folder` takes new files. It is made if it is missing."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return False
+    return True
+
+
+def _private_folder() -> Path:
+    """The cache holds machine code that we run, so nobody else may be able to write there."""
+    from bnn2pga.errors import InputError
+
+    if sys.platform == "win32":  # each user has a temporary folder there
+        return Path(tempfile.gettempdir(), "bnn2pga-cache")
+    folder = Path(tempfile.gettempdir(), f"bnn2pga-cache-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    status = folder.lstat()
+    if status.st_uid != os.getuid() or status.st_mode & 0o022 or folder.is_symlink():
+        raise InputError(
+            f"the home folder is read-only, and {folder} is not private; "
+            "name a folder of your own in XDG_CACHE_HOME"
+        )
+    return folder
 
 
 def _guard(words: list[str]) -> int:

@@ -12,42 +12,29 @@ from bnn2pga.flow.bitstream import board_clock, build_bitstream
 from bnn2pga.flow.board_top import bridge_cost, check_board
 from bnn2pga.flow.boards import Board, load_board
 from bnn2pga.flow.compile import circuits
+from bnn2pga.flow.devices import synthesize_design
 from bnn2pga.flow.pins import check_pins
 from bnn2pga.flow.prices import Cost
+from bnn2pga.flow.synth import Synthesis
 from bnn2pga.network import Beats, Network
-from bnn2pga.options import Data, Hardware, verb
+from bnn2pga.options import Hardware, verb
 from bnn2pga.options.verbs import BuildOptions
 from bnn2pga.readers import ReaderCheck, ReadModel
-from bnn2pga.targets import DEVICES, devices_of
+from bnn2pga.results.result import Result, counted, plain
+from bnn2pga.results.simulation import Verification
+from bnn2pga.results.synthesis import Flashable, Synthesized, route_command
+from bnn2pga.targets import DEVICES, family_for
+from bnn2pga.tools.run import Files
 
 from .checking import Verified, verify_in
-from .compiling import Compiled, output_path, written
+from .compiling import Compiled, written
 from .data import Feed
-from .output import REPORT, Output
+from .output import REPORT, OutputFolder
 from .proving import Proved, prove_in
-from .reading import load
-from .result import Result, counted, plain, shell_word
-from .synthesis import Synthesized, synth_in, synthesize_design
+from .reading import feed_for, load_unchecked
+from .synthesis import synth_in
 
 _ATTEMPTS = 5  # designs to try, where one after another cannot be placed
-
-
-@dataclass(frozen=True)
-class Flashable(Result):
-    """A bitstream for a board. `flash` is the command that loads it."""
-
-    board: str
-    bitstream: Path
-    flash: str
-    clock_mhz: float
-    fmax_mhz: float
-    cells: int
-    block_rams: int
-    notes: list[str]
-
-    def lines(self) -> list[str]:
-        clock = f"clocked at {self.clock_mhz:g} MHz (Fmax {self.fmax_mhz:g} MHz)"
-        return [f"Wrote {self.bitstream} for {self.board}, {clock}.", *self.notes]
 
 
 @dataclass(frozen=True)
@@ -69,7 +56,7 @@ class Built(Result):
 
     @property
     def ok(self) -> bool:
-        steps = (self.verify, self.prove, self.synth, self.netlist)
+        steps = (self.verify, self.prove, self.synth, self.netlist, self.board)
         return (not self.reader or self.reader.passed) and all(not s or s.ok for s in steps)
 
     def as_json(self) -> dict[str, Any]:
@@ -93,12 +80,11 @@ class Built(Result):
         return lines + [f"Next: {self._next(self.compile)}"] * self.ok
 
     def _next(self, compiled: Compiled) -> str:
-        folder = shell_word(compiled.folder)
-        if self.board:
+        if self.board and self.board.flash:
             return self.board.flash
-        if self.synth and self.synth.device is None and compiled.target != "xc7":
-            target = " --target ecp5" if compiled.target == "generic" else ""
-            return f"bnn2pga synth {folder} --route{target}"
+        route = route_command(compiled.folder, compiled.target)
+        if route and self.synth and self.synth.device is None:
+            return route
         return f"add {compiled.verilog} to your design; the report has its ports"
 
 
@@ -108,7 +94,7 @@ def _reader_lines(check: ReaderCheck | None) -> list[str]:
     if not check.passed:
         return [f"FAILED: the integer network differs from the model: {check.failure}"]
     agreed = f"The integer network agrees with the float model on {counted(check.rows, 'row')}."
-    return [agreed, *check.rounding]
+    return [agreed] * bool(check.rows) + check.rounding
 
 
 def _netlist_lines(netlist: Verified) -> list[str]:
@@ -126,9 +112,9 @@ def build(options: BuildOptions) -> Built:
     With a device, a `clock` or a `board`, the design is also placed and routed. Where the automatic
     fit chose a design that cannot be placed, the next smaller one is built instead.
     """
-    hardware, data, path = Hardware.of(options), Data.of(options), output_path(options)
-    board, board_io = options.board, options.board_io
-    source = load(options, data.inputs)
+    hardware, board, board_io = Hardware.of(options), options.board, options.board_io
+    source = load_unchecked(options, options)
+    feed = None if options.inputs is None else feed_for(source, options, options)
     chosen, reserve = None, Cost()
     if board is not None:
         chosen = _checked_board(board, board_io, hardware, source.network)
@@ -136,16 +122,16 @@ def build(options: BuildOptions) -> Built:
         if board_io == "uart":
             row_bits = Beats.whole_input(source.network).width
             reserve = Cost(*bridge_cost(chosen.device.family, row_bits))
-    start = built = Built(_check_reading(source, data))
+    start = built = Built(_check_reading(source, feed))
     if not start.ok:
         return start
     for circuit in islice(circuits(source.network, hardware, reserve), _ATTEMPTS):
-        with written(source, circuit, path) as (output, compiled):
-            built = _steps(replace(start, compile=compiled), output, source, data, chosen, board_io)
-        if not built.synth or built.synth.fits is not False:
+        with written(source, circuit, options) as (output, compiled):
+            built = _steps(replace(start, compile=compiled), output, feed, chosen, board_io)
+        placed = built.board or built.synth
+        if not placed or placed.fits is not False:
             break
-        reason = (built.synth.problem or "").partition(";")[0]  # without the way out, which we take
-        note = f"Tried {compiled.arch} at an interval of {compiled.interval} first: {reason}."
+        note = f"Tried {compiled.arch} at an interval of {compiled.interval} first: {placed.cause}."
         start = replace(start, notes=[*start.notes, note])
     return built
 
@@ -160,55 +146,69 @@ def _checked_board(name: str | Path, io: str, hardware: Hardware, network: Netwo
     return board
 
 
-def _check_reading(source: ReadModel, data: Data) -> ReaderCheck | None:
+def _check_reading(source: ReadModel, feed: Feed | None) -> ReaderCheck | None:
     sample = None
-    if data.inputs is not None:
+    if feed:
         # All rows are read now, so that a bad one is refused before the folder changes.
         with progress.step("Reading the rows"):
-            for rows in Feed(source, data).rows():
+            for rows in feed.rows():
                 sample = rows.values if sample is None else sample
     with progress.step("Checking the reader against the float model"):
         return source.check(sample)
 
 
 def _steps(
-    built: Built, output: Output, source: ReadModel, data: Data, board: Board | None, io: str
+    built: Built, output: OutputFolder, feed: Feed | None, board: Board | None, io: str
 ) -> Built:
     manifest = output.design.manifest
     if built.reader:
-        output.record("reader", plain(built.reader))
-    built = replace(built, verify=verify_in(output, source, data))
+        output.record(output.findings.with_result("reader", built.reader))
+    built = replace(built, verify=verify_in(output, feed))
     if built.ok:
         built = replace(built, prove=prove_in(output))
     if not built.ok:
         return built
-    timed = manifest.target in DEVICES or bool(manifest.clock_mhz and devices_of(manifest.family))
-    synthesized = synth_in(output, routed=timed and not board)
-    built = replace(built, synth=synthesized)
+    is_clocked = bool(manifest.clock_mhz and family_for(manifest.target).devices)
+    done = synth_in(output, routed=(manifest.target in DEVICES or is_clocked) and not board)
+    built = replace(built, synth=done.result)
     if built.ok:
-        built = replace(built, netlist=_simulate_netlist(output, synthesized))
+        built = replace(built, netlist=_simulate_netlist(output, done.synthesis))
     if built.ok and board:
-        try:
-            built = replace(built, board=_flashable(output, board, io))
-        except FitError as error:
-            failed = replace(synthesized, fits=isinstance(error, ClockError), problem=str(error))
-            output.record("synth", failed.as_json(), failed.synthesis.files)
-            built = replace(built, synth=failed)
+        built = replace(built, board=_flashable(output, board, io))
     return built
 
 
-def _simulate_netlist(output: Output, synthesized: Synthesized) -> Verified:
-    design, synthesis = output.design, synthesized.synthesis
+def _simulate_netlist(output: OutputFolder, synthesis: Synthesis) -> Verified:
+    design = output.design
     if not synthesis.can_be_simulated:
-        synthesis = synthesize_design(design, synthesized.target, map_memories=False)
-    verified = Verified(verify_netlist(design, synthesis.netlist))
-    output.record("netlist", verified.as_json())
-    return verified
+        synthesis = synthesize_design(design, design.manifest.target, map_memories=False)
+    found = Verification(**vars(verify_netlist(design, synthesis.netlist)))
+    output.record(output.findings.with_result("netlist", found))
+    return Verified(found)
 
 
-def _flashable(output: Output, board: Board, io: str) -> Flashable:
-    folder, made = output.design.folder, build_bitstream(output.design, board, io)
-    facts = (made.clock_mhz, made.fmax_mhz, made.cells, made.block_rams, made.notes)
-    flashable = Flashable(board.name, folder / made.file, made.flash_command(folder), *facts)
-    output.record("board", flashable.as_json(), made.files)
-    return flashable
+def _flashable(output: OutputFolder, board: Board, io: str) -> Flashable:
+    result, folder = Flashable(board.name, board.device.name), output.design.folder
+    files: Files = {}
+    try:
+        made = build_bitstream(output.design, board, io)
+    except ClockError as error:
+        timing = replace(result, clock_mhz=error.clock_mhz, fmax_mhz=error.fmax_mhz)
+        result, files = replace(timing, problem=str(error)), error.files
+    except FitError as error:
+        result = replace(result, fits=False, problem=str(error), cause=error.problem)
+    else:
+        files = made.files
+        result = replace(
+            result,
+            bitstream=folder / made.file,
+            flash=made.flash_command(folder),
+            flash_here=made.flash_command(Path()),
+            clock_mhz=made.clock_mhz,
+            fmax_mhz=made.fmax_mhz,
+            cells=made.cells,
+            block_rams=made.block_rams,
+            notes=made.notes,
+        )
+    output.record(output.findings.with_result("board", result), board=files)
+    return result

@@ -1,21 +1,22 @@
 """`verify`: simulation of the Verilog on disk against the network beside it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
 
-from bnn2pga.checks import Verification, check_simulator, verify_design
+from bnn2pga.checks import check_simulator, verify_design
 from bnn2pga.network import decode
-from bnn2pga.options import Data, verb
+from bnn2pga.options import verb
 from bnn2pga.options.verbs import VerifyOptions
 from bnn2pga.readers import ReadModel
+from bnn2pga.results.result import Result, plain
+from bnn2pga.results.scores import Scores
+from bnn2pga.results.simulation import Verification
 
 from .data import Feed
-from .output import Output, opened
-from .result import Result, plain
-from .scores import Scores
+from .output import OutputFolder, opened
 
 
 @dataclass(frozen=True)
@@ -48,12 +49,13 @@ class Verified(Result):
 def verify(options: VerifyOptions) -> Verified:
     """Simulate the Verilog in `folder` against the reference, on `inputs` and its own rows."""
     with opened(options.folder) as output:
-        source = ReadModel(output.design.network)
-        return verify_in(output, source, options, options.simulator, options.vcd)
+        source, near_steps = ReadModel(output.design.network), output.findings.compile.near_steps
+        feed = None if options.inputs is None else Feed(source, options, near_steps)
+        return verify_in(output, feed, options.simulator, options.vcd)
 
 
 def verify_in(
-    output: Output, source: ReadModel, data: Data, simulator: str = "builtin", vcd: bool = False
+    output: OutputFolder, feed: Feed | None, simulator: str = "builtin", vcd: bool = False
 ) -> Verified:
     design, component = output.design, None
     check_simulator(design, simulator)
@@ -61,14 +63,18 @@ def verify_in(
         from bnn2pga.flow.compile import rebuild  # only this simulator needs Amaranth
 
         component = rebuild(design).top
-    feed = None if data.inputs is None else Feed(source, data)
     found = verify_design(design, feed, simulator=simulator, vcd=vcd, component=component)
-    output.record("verify", plain(found.summary()), found.files)
+    found = Verification(**vars(found))
+    inputs = feed.inputs if feed else None
     wrote = [design.folder / name for name in found.files]
+    findings = output.findings.with_result("verify", found, inputs)
+    if inputs and findings.data and findings.data.inputs != inputs:
+        findings = replace(findings, data=None)
+    output.record(findings, verify=found.files)
     if feed is None or found.outputs is None:
         return Verified(found, wrote=wrote)
     scores = feed.finish(found.outputs)
     if scores.lines():
-        output.record("data", scores.as_json())
-    wrote += [] if data.save is None else [Path(data.save)]
+        output.record(findings.with_result("data", scores, inputs))
+    wrote += [] if feed.data.save is None else [Path(feed.data.save)]
     return Verified(found, decode(design.network, found.outputs), scores, wrote)

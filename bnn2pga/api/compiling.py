@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bnn2pga import progress
 from bnn2pga.checks import testbench_files
-from bnn2pga.flow.compile import Circuit, circuits
+from bnn2pga.flow.compile import Compilation, circuits
 from bnn2pga.flow.prices import Cost
 from bnn2pga.host import c_header
 from bnn2pga.network.facts import describe
@@ -17,19 +17,20 @@ from bnn2pga.network.store import save_network
 from bnn2pga.options import Hardware, verb
 from bnn2pga.options.verbs import CompileOptions
 from bnn2pga.readers import ReadModel
+from bnn2pga.results.findings import Findings, Provenance
+from bnn2pga.results.result import Result, counted, plain, shell_word
 from bnn2pga.tools.design import MANIFEST, NETWORK, Design
 from bnn2pga.tools.folder import Folder
 
-from .output import Output, report
+from .output import OutputFolder, report
 from .reading import listed_findings, load
-from .result import Result, counted, shell_word
 
 
 @dataclass(frozen=True)
 class Compiled(Result):
     """`latency` and `interval` are in clocks, as in the manifest.
 
-    The predictions are the automatic fit's, for a folded design on iCE40 or ECP5.
+    The predictions are the compiler's estimates, where it has any.
     """
 
     design: Design = field(repr=False)
@@ -71,23 +72,26 @@ def compile(options: CompileOptions) -> Compiled:
     """
     source = load(options)
     circuit = next(circuits(source.network, Hardware.of(options), Cost()))
-    with written(source, circuit, output_path(options)) as (_, compiled):
+    with written(source, circuit, options) as (_, compiled):
         return compiled
 
 
-def output_path(options: CompileOptions) -> Path:
-    if options.out is not None:
-        return Path(options.out)
-    stem = Path(options.model).stem if isinstance(options.model, str | PathLike) else ""
-    return Path("hdl_out", stem if stem.strip(".") else "network")
+def model_name(options: CompileOptions) -> str | None:
+    """The name of the model's file, without its folder."""
+    return Path(options.model).name if isinstance(options.model, str | PathLike) else None
 
 
 @contextmanager
-def written(source: ReadModel, circuit: Circuit, path: Path) -> Iterator[tuple[Output, Compiled]]:
+def written(
+    source: ReadModel, circuit: Compilation, options: CompileOptions
+) -> Iterator[tuple[OutputFolder, Compiled]]:
     """Write the output folder, and hold it open."""
-    manifest, network = circuit.manifest, source.network
+    manifest, network, model = circuit.manifest, source.network, model_name(options)
+    stem = Path(model or "").stem
+    path = Path(options.out or Path("hdl_out", stem if stem.strip(".") else "network"))
     design = Design(path, manifest, network)
     notes = source.notes + listed_findings(describe(network), "never fires")
+    findings = Findings(Provenance(model, notes, source.near_steps()))
     sources = circuit.files()
     with progress.step("Writing the test bench and the report"):
         save_network(network, saved := io.BytesIO())
@@ -98,16 +102,24 @@ def written(source: ReadModel, circuit: Circuit, path: Path) -> Iterator[tuple[O
             NETWORK: saved.getvalue(),
             MANIFEST: manifest.text(network),
         }
-        page = report(design, {"compile": {"notes": notes}})
-    with Folder.create(path, files, page, {"notes": notes}) as folder:
+        page = report(design, findings)
+    with Folder.create(path, files, page, plain(findings.compile)) as folder:
         kept = [
             f"Kept {path / name}: that file was not as bnn2pga last left it there."
             for name in folder.backups
         ]
-        shown = ("top", "arch", "interface", "target", "latency", "interval")
-        facts = {name: getattr(manifest, name) for name in shown}
-        facts |= {
-            key: manifest.details.get(key) for key in ("predicted_cells", "predicted_block_rams")
-        }
-        compiled = Compiled(design, path, design.verilog, notes=notes + kept, **facts)
-        yield Output(folder, design), compiled
+        compiled = Compiled(
+            design,
+            path,
+            design.verilog,
+            manifest.top,
+            manifest.arch,
+            manifest.interface,
+            manifest.target,
+            manifest.latency,
+            manifest.interval,
+            notes + kept,
+            manifest.details.predicted_cells,
+            manifest.details.predicted_block_rams,
+        )
+        yield OutputFolder(folder, design), compiled

@@ -1,57 +1,127 @@
 """The user's rows on their way in, and the results on their way out."""
 
+import hashlib
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.lib import format as npy
-from numpy.typing import NDArray
 
-from bnn2pga.network import Ints, Network, decode
+from bnn2pga.errors import InputError
+from bnn2pga.network import Floats, Ints, Network, decode
 from bnn2pga.options import Data
 from bnn2pga.readers import ReadModel
 from bnn2pga.readers.tables.arrays import split
 from bnn2pga.readers.tables.rows import Rows, read_rows
+from bnn2pga.results.scores import Inputs, Scores
+from bnn2pga.scoring import are_probabilities, measure_network
+from bnn2pga.scoring.expected import Reference, with_differences
+from bnn2pga.scoring.ties import NearSteps
+from bnn2pga.scoring.values import Array
 from bnn2pga.tools.files import write_file
-
-from .scores import Scores, score
 
 
 class Feed:
-    """Hands out the rows' codes in chunks, and keeps what their results will be compared with."""
+    """Hands out the rows' codes in chunks, and keeps what their results will be compared with.
 
-    def __init__(self, model: ReadModel, data: Data) -> None:
-        self._model, self._data = model, data
-        self._labels: list[NDArray[Any]] = []
-        self._expected: list[NDArray[Any]] = []
-        self._changed = 0
+    `read_scores` reads a classifier's model again, with its scores as the output. A class in
+    hardware keeps only their order, so without it, expected scores cannot be checked.
+    """
+
+    def __init__(
+        self,
+        model: ReadModel,
+        data: Data,
+        near_steps: NearSteps,
+        read_scores: Callable[[], ReadModel] | None = None,
+    ) -> None:
+        self.data, self._model, self._near_steps = data, model, near_steps
+        self._read_scores = read_scores if model.original else None
+        self._labels: list[Array] = []
+        self._expected: list[Array] = []
+        self._changes: list[Floats] = []
+        self._digest: str | None = None
+        self._expects_scores = False
 
     def rows(self) -> Iterator[Rows]:
-        data = self._data
+        """Read the rows from their start, and refuse any that cannot be run or compared."""
+        data, network, digest = self.data, self._model.network, hashlib.sha256()
         assert data.inputs is not None
-        return read_rows(self._model.network, data.inputs, data.labels, data.expected)
+        width = sum(map(network.size, network.outputs))
+        for rows in read_rows(network, data.inputs, data.labels, data.expected, header=data.header):
+            expected = rows.expected
+            if expected is not None and expected.shape[1] > width:
+                self._expects_scores |= not are_probabilities(expected)
+                if self._expects_scores and self._scorer is None:
+                    raise InputError(
+                        f"--expected holds {expected.shape[1]} scores per row, which are neither "
+                        "probabilities nor one-hot, but the network gives only a class; compile or "
+                        "run the model with --output scores, or expect each row's class"
+                    )
+            digest.update(rows.codes.astype("<u4").tobytes())
+            yield rows
+        self._digest = digest.hexdigest()
 
     def __iter__(self) -> Iterator[Ints]:
+        self._labels, self._expected, self._changes = [], [], []
         for rows in self.rows():
             for kept, chunk in ((self._labels, rows.labels), (self._expected, rows.expected)):
                 if chunk is not None:
                     kept.append(chunk)
             if self._model.approximate:
-                self._changed += self._model.changed_rows(rows.values)
+                changed = self._model.changed_rows(rows.values)
+                self._changes.append(1.0 * (np.arange(len(rows.codes)) < changed))
             yield rows.codes
+
+    @property
+    def inputs(self) -> Inputs:
+        if self._digest is None:  # a check that failed stopped early
+            for _ in self.rows():
+                pass
+        source = self.data.inputs
+        name = Path(source).name if isinstance(source, str | PathLike) else "an array"
+        return Inputs(name, str(self._digest))
 
     def finish(self, codes: Ints) -> Scores:
         """Score and save the output `codes` of all the rows."""
-        network, save = self._model.network, self._data.save
-        if save is not None:
-            write_file(Path(save), _npy(network, codes))
-        labels, expected = (
-            np.concatenate(c) if c else None for c in (self._labels, self._expected)
-        )
-        changed = self._changed if self._model.approximate else None
-        return score(network, codes, labels, expected, changed)
+        network, scores = self._model.network, Scores(len(codes))
+        if self.data.save is not None:
+            write_file(Path(self.data.save), _npy(network, codes))
+        if self._labels:
+            results = decode(network, codes).reshape(len(codes), -1)
+            scores = Scores(**vars(measure_network(network, results, np.concatenate(self._labels))))
+        if self._expected:
+            scorer = self._scorer if self._expects_scores else None
+            scores = with_differences(
+                scores,
+                Reference(network, self._near_steps),
+                Reference(scorer.network, scorer.near_steps()) if scorer else None,
+                lambda: (rows.codes for rows in self.rows()),
+                codes,
+                np.concatenate(self._expected),
+            )
+        if self._changes:
+            changes = np.concatenate(self._changes)
+            scores = replace(scores, changed_rows=int(np.count_nonzero(changes)))
+            if not any(node.is_class for node in network.outputs.values()):
+                mean, largest = float(changes.mean()), float(changes.max())
+                scores = replace(scores, mean_change=mean, largest_change=largest)
+        return replace(scores, inputs=self.inputs)
+
+    @cached_property
+    def _scorer(self) -> ReadModel | None:
+        """The model that gives the class's scores, if they can be had exactly."""
+        try:
+            found = self._read_scores() if self._read_scores else None
+        except InputError:
+            return None
+        models = (found, self._model) if found else ()
+        sizes = {tuple(node.size for node in m.network.outputs.values()) for m in models}
+        return found if len(sizes) == 1 else None
 
 
 def _npy(network: Network, codes: Ints) -> bytes:

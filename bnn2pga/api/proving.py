@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from bnn2pga.checks.proof import Proof, prove_design
+from bnn2pga.checks.proof import prove_design
 from bnn2pga.options import verb
 from bnn2pga.options.verbs import ProveOptions
+from bnn2pga.results.proof import Proof
+from bnn2pga.results.result import Result
 
-from .output import Output, opened
-from .result import Result
+from .output import OutputFolder, opened
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def prove(options: ProveOptions) -> Proved:
         return replace(prove_in(output), required=True)
 
 
-def prove_in(output: Output) -> Proved:
-    proof = prove_design(output.design)
-    output.record("prove", proof.summary())
+def prove_in(output: OutputFolder) -> Proved:
+    proof = Proof(**vars(prove_design(output.design)))
+    output.record(output.findings.with_result("prove", proof))
     return Proved(proof)

@@ -1,19 +1,22 @@
 """`read` and `inspect`: a model as an integer network, and what can be said of it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from os import PathLike
 from typing import Any
 
-from bnn2pga.errors import InputError
+from bnn2pga.errors import CheckError, InputError
 from bnn2pga.network import Ints, Network
 from bnn2pga.network.facts import Facts, NodeFacts, describe
-from bnn2pga.options import Reading, verb
+from bnn2pga.options import Data, Reading, verb
 from bnn2pga.options.verbs import InspectOptions
 from bnn2pga.readers import MissingRange, ReadModel, read_model
-from bnn2pga.readers.tables.rows import Source, input_sample
+from bnn2pga.readers.tables.rows import input_sample
+from bnn2pga.results.result import Result, columns, counted, plain
 
-from .result import Result, columns, counted, plain
+from .data import Feed
 
 _LISTED = 10  # findings of one kind, in text
+_CHECKED_ROWS = 16  # a misread operator shows on nearly any row; `build` checks more
 
 
 @verb(InspectOptions)
@@ -22,8 +25,23 @@ def read(options: InspectOptions) -> Network:
     return load(options).network
 
 
-def load(options: InspectOptions, inputs: Source | None = None) -> ReadModel:
-    """Read a model. `inputs` serve to suggest an input range that is missing."""
+def load(options: InspectOptions, data: Data | None = None) -> ReadModel:
+    """Read a model, and check on a few rows that the network equals it."""
+    source = load_unchecked(options, data)
+    check = source.check()
+    if check and not check.passed:
+        name = options.model if isinstance(options.model, str | PathLike) else "the model"
+        raise CheckError(
+            f"{name}: bnn2pga has misread it: {check.failure}. Nothing was written; please report "
+            "this, with the model"
+        )
+    if check and not check.rows:  # it says why the float model could not be run
+        return replace(source, notes=source.notes + check.rounding)
+    return source
+
+
+def load_unchecked(options: InspectOptions, data: Data | None = None) -> ReadModel:
+    """Read a model. The rows in `data` serve to suggest an input range that is missing."""
     model, reading = options.model, Reading.of(options)
     if isinstance(model, Network):
         if reading != Reading():
@@ -34,9 +52,14 @@ def load(options: InspectOptions, inputs: Source | None = None) -> ReadModel:
     try:
         return read_model(model, reading, synthesize=_synthesize)
     except MissingRange:
-        if inputs is None:
+        if data is None or data.inputs is None:
             raise
-        return read_model(model, reading, sample=input_sample(inputs))
+        return read_model(model, reading, sample=input_sample(data.inputs, header=data.header))
+
+
+def feed_for(source: ReadModel, options: InspectOptions, data: Data) -> Feed:
+    """The rows for a model that is at hand, and so can be read again for its scores."""
+    return Feed(source, data, source.near_steps(), lambda: load(replace(options, output="scores")))
 
 
 def _synthesize(rows: Ints, bits: Ints) -> Network:

@@ -16,11 +16,11 @@ from bnn2pga.errors import InputError
 from bnn2pga.network import Floats, Ints, Network, decode, input_values
 from bnn2pga.options import Data, verb
 from bnn2pga.options.verbs import RunOptions
+from bnn2pga.results.result import Result, columns, counted
+from bnn2pga.results.scores import Scores, value_text
+from bnn2pga.scoring import row_text
 
-from .data import Feed
-from .reading import load
-from .result import Result, columns, counted
-from .scores import Scores, cell_text, row_text
+from .reading import feed_for, load
 
 _TABLE_ROWS = 1024  # the largest truth table, and the most rows printed
 _JSON_VALUES = 1_000_000
@@ -55,7 +55,7 @@ class Ran(Result):
         lines = [*self.notes]
         if self.saved:
             lines.append(f"Wrote {counted(len(self.codes), 'result')} to {self.saved}.")
-        elif self.scores.accuracy is None and self.scores.differences is None:
+        elif (self.scores.accuracy, self.scores.mae, self.scores.differences) == (None,) * 3:
             lines += self._listing()
         return lines + self.scores.lines()
 
@@ -68,7 +68,7 @@ class Ran(Result):
             return [row_text(row, len(row)) for row in results] + more * bool(rest)
         heading = [*_names(self.network, self.network.inputs), "|"]
         rows = [
-            [*map(cell_text, given), "|", *map(cell_text, result)]
+            [*map(value_text, given), "|", *map(value_text, result)]
             for given, result in zip(self.table.tolist(), results.tolist(), strict=True)
         ]
         return columns([heading + _names(self.network, self.network.outputs), *rows])
@@ -90,12 +90,12 @@ def run(options: RunOptions) -> Ran:
     Without `inputs`, a small network runs on all the inputs there are.
     """
     data = Data.of(options)
-    source = load(options, data.inputs)
+    source = load(options, data)
     network, table = source.network, None
     if data.inputs is None:
         table = _all_inputs(network)
         data = Data(inputs=table)
-    feed = Feed(source, data)
+    feed = feed_for(source, options, data)
     compact = np.min_scalar_type(-1 << max(map(network.bits, network.outputs)))
     with _engine(network, options.port, options.baud) as engine, progress.step("Running the rows"):
         chunks = [engine(codes).astype(compact) for codes in feed]

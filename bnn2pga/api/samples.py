@@ -6,9 +6,8 @@ from pathlib import Path
 
 from bnn2pga.options import verb
 from bnn2pga.options.verbs import ExamplesOptions
+from bnn2pga.results.result import Result, counted, shell_word
 from bnn2pga.tools.files import write_file
-
-from .result import Result, counted, shell_word
 
 _PACKAGE = Path(__file__).parents[1]
 

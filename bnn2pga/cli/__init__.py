@@ -7,6 +7,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 
 import click
 
@@ -14,7 +15,6 @@ from bnn2pga.errors import Bnn2pgaError
 from bnn2pga.options.verbs import VERBS
 
 from .common import example_text, say
-from .train import train
 from .verbs import command
 
 _INTERRUPTED = 130
@@ -22,7 +22,7 @@ _DEBUG = "BNN2PGA_DEBUG"
 
 
 @click.group(
-    commands=[*(command(*verb) for verb in VERBS.items()), train],
+    commands=[command(*verb) for verb in VERBS.items()],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog=example_text("bnn2pga examples\nbnn2pga build examples/xor.toml"),
 )
@@ -39,7 +39,13 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if not os.environ.get(_DEBUG):
         warnings.simplefilter("ignore")  # those of libraries speak to programmers, not to users
-    sys.exit(execute(sys.argv[1:]))
+    status = execute(sys.argv[1:])
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:  # that was reported; Python would try again, and print a traceback
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    sys.exit(status)
 
 
 def execute(arguments: Sequence[str]) -> int:
@@ -53,9 +59,10 @@ def execute(arguments: Sequence[str]) -> int:
         if os.environ.get(_DEBUG):
             raise
         message, status = _explain(error)
-    say(f"error: {message}", error=True)
-    if "--json" in arguments:
-        say(json.dumps({"ok": False, "error": message, "exit_status": status}))
+    with suppress(OSError):  # the stream itself may be what failed
+        say(f"error: {message}", error=True)
+        if "--json" in arguments:
+            say(json.dumps({"ok": False, "error": message, "exit_status": status}))
     return status
 
 
@@ -70,7 +77,7 @@ def _explain(error: Exception) -> tuple[str, int]:
             return "interrupted", _INTERRUPTED
         case OSError(errno=errno.ENOSPC | errno.EDQUOT | errno.EFBIG):
             way_out = "make room for the output, and in the temporary folder (TMPDIR)"
-            return f"cannot write {error.filename or 'a file'}: {error.strerror}; {way_out}", 2
+            return f"cannot write {error.filename or 'the output'}: {error.strerror}; {way_out}", 2
         case OSError():
             place = f"{error.filename}: " if error.filename else ""
             return f"{place}{error.strerror or error}", 2

@@ -1,42 +1,17 @@
-"""What all commands share: `--json`, an example in the help, progress and printing."""
+"""What all commands share: an example in the help, progress and printing."""
 
 import functools
-import json
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
 
 import click
 
 from bnn2pga import progress
 
-if TYPE_CHECKING:
-    from bnn2pga.api.result import Result
-
 # A name from a model file must not be able to steer the terminal.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
-
-def command(example: str) -> Callable[[Callable[..., "Result"]], click.Command]:
-    """Make a command of a function that returns a result. `example` may have several lines."""
-
-    def decorate(verb: Callable[..., "Result"]) -> click.Command:
-        @functools.wraps(verb)
-        def callback(as_json: bool, **arguments: Any) -> int:
-            with progress_bars():
-                result = verb(**arguments)
-            say(json.dumps(result.as_json()) if as_json else str(result))
-            return 0 if result.ok else 1
-
-        made = click.command(epilog=example_text(example))(callback)
-        made.params.append(
-            click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON object.")
-        )
-        return made
-
-    return decorate
 
 
 def example_text(example: str) -> str:

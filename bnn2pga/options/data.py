@@ -25,6 +25,12 @@ class Data(Options):
     expected: "str | Path | ArrayLike | None" = option(
         None, "Y", "Your framework's results; a difference exits 1."
     )
+    header: bool | None = option(
+        None,
+        "",
+        "Whether a table's first line names its columns. Needed only where it could be either, as "
+        "with 0,1,2,3.",
+    )
     save: str | Path | None = option(None, "Y.npy", "Write the results to this file.")
 
     def __post_init__(self) -> None:

@@ -15,6 +15,7 @@ from .data import Data
 from .declare import Options, option
 from .hardware import Hardware
 from .reading import Reading
+from .train import TrainOptions
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -143,5 +144,6 @@ VERBS: dict[str, type[Options]] = {
     "synth": SynthOptions,
     "run": RunOptions,
     "inspect": InspectOptions,
+    "train": TrainOptions,
     "examples": ExamplesOptions,
 }

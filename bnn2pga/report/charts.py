@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
+from bnn2pga.results.findings import Findings
 from bnn2pga.tools.design import Design
-
-from .findings import Findings
 
 _MOST_BARS = 40
 
@@ -21,7 +20,7 @@ class Bar:
 
 def area(design: Design, found: Findings) -> list[Bar]:
     """Cells by node: after synthesis where that has run, else as the compiler counts them."""
-    details = found.details
+    details = design.manifest.details
     sizes = {name: round(node.area) for name, node in details.nodes.items()}
     sizes |= {name: grid.rows * grid.columns for name, grid in details.grids.items()}
     sizes = {name: size for name, size in sizes.items() if size}
@@ -44,14 +43,14 @@ def pipeline(design: Design, found: Findings) -> list[Bar]:
     if manifest.interface == "comb":
         return []
     if manifest.arch == "folded":
-        busy = {name: node.busy_clocks for name, node in found.details.nodes.items()}
+        busy = {name: node.busy_clocks for name, node in design.manifest.details.nodes.items()}
         bars = [
             Bar(name, 0, min(1, clocks / manifest.interval), _clocks(clocks))
             for name, clocks in busy.items()
             if clocks
         ]
         return bars[:_MOST_BARS]
-    delays = {probe["node"]: probe["delay"] for probe in manifest.probes}
+    delays = {probe.node: probe.delay for probe in manifest.probes}
     ready: dict[str, int] = {}
     spans = []
     for name in network:

@@ -1,6 +1,5 @@
 """Fills the page's template."""
 
-from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any
 
@@ -8,10 +7,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bnn2pga.network import Network, drawing
 from bnn2pga.network.facts import describe
+from bnn2pga.results.findings import Findings
+from bnn2pga.targets import family_for
 from bnn2pga.tools.design import Design
 
 from . import charts, wiring
-from .findings import read_findings
 from .grids import grids
 
 _MOST_NODES = 120  # rows of the table of layers
@@ -33,21 +33,16 @@ _TEMPLATES.filters |= {
 }
 
 
-def page(
-    design: Design,
-    results: Mapping[str, Any],
-    inputs: Mapping[str, int],
-    outputs: Mapping[str, int],
-) -> str:
-    """`results` holds each step's findings; `inputs` and `outputs` the ports' widths by name."""
+def page(design: Design, found: Findings) -> str:
+    """The whole of `report.html`."""
     manifest, network = design.manifest, design.network
-    found, facts = read_findings(design, results), describe(network)
-    ports = wiring.ports(inputs, outputs)
+    facts, ports = describe(network), manifest.ports
     drawn, more_grids = grids(network)
     return _TEMPLATES.get_template("page.html").render(
         version=version("bnn2pga"),
         manifest=manifest,
         found=found,
+        cell=family_for((found.synth or manifest).target).cell_name,
         facts=facts,
         nodes=facts.nodes[:_MOST_NODES],
         drawing=drawing.svg(network),

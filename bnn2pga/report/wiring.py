@@ -4,34 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from bnn2pga.network import Beats, Input, Output
+from bnn2pga.tools.ports import CLOCK, RESET, TopPort
 
 _LISTED, _SAMPLE = 24, 8  # a side with more elements than the first shows only the second
-
-_MEANINGS = {
-    "x": "the input's codes",
-    "y": "the result's codes",
-    "clk": "the clock; its rising edge counts",
-    "rst": "synchronous reset, active high",
-    "s_axis_tdata": "an input's codes, padded to whole bytes",
-    "s_axis_tvalid": "an input is offered",
-    "s_axis_tready": "the core takes it",
-    "s_axis_tlast": "the last beat of an input",
-    "m_axis_tdata": "a result's codes, padded with 0",
-    "m_axis_tvalid": "a result is offered",
-    "m_axis_tready": "your design takes it",
-    "m_axis_tlast": "the last beat of a result",
-    "cfg_tdata": "a word of the weights",
-    "cfg_tvalid": "a word is offered",
-    "cfg_tready": "the core takes it",
-}
-
-
-@dataclass(frozen=True)
-class Port:
-    name: str
-    is_input: bool
-    width: int
-    meaning: str
 
 
 @dataclass(frozen=True)
@@ -44,17 +19,12 @@ class Slot:
     value: str
 
 
-def ports(inputs: Mapping[str, int], outputs: Mapping[str, int]) -> list[Port]:
-    widths = {**inputs, **outputs}
-    return [Port(n, n in inputs, widths[n], text) for n, text in _MEANINGS.items() if n in widths]
-
-
-def instantiation(top: str, own: list[Port]) -> str:
+def instantiation(top: str, own: list[TopPort]) -> str:
     """Verilog to copy: a wire for each port but the clock and the reset, then the instance."""
     wires = [
         f"wire {f'[{port.width - 1}:0] ' * (port.width > 1)}{port.name};"
         for port in own
-        if port.name not in ("clk", "rst")
+        if port.name not in (CLOCK, RESET)
     ]
     connections = ",\n".join(f"  .{port.name}({port.name})" for port in own)
     return "\n".join([*wires, "", f"{top} u_{top} (", connections, ");"])

@@ -1,6 +1,7 @@
 """Writing one file whole, and reading our own JSON files back."""
 
 import json
+import os
 import re
 import secrets
 from pathlib import Path
@@ -23,6 +24,9 @@ def write_file(path: Path, content: bytes) -> None:
         if real.exists() and not real.is_file():  # a device or a pipe is written, not replaced
             real.write_bytes(content)
             return
+        # Renaming over a file needs no right to write it, and root needs none at all.
+        if real.exists() and not (os.access(real, os.W_OK) and real.stat().st_mode & 0o222):
+            raise InputError(f"{path} is read-only; allow writing, or choose another name")
         try:
             partial.write_bytes(content)
             partial.replace(real)

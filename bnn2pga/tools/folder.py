@@ -27,20 +27,20 @@ from .design import MANIFEST, require
 from .files import json_text, read_json
 from .run import Files, as_bytes
 
-FORMAT = 1
+FORMAT = 2  # 1 had no list of failures, and a board's failure stood in the result of `synth`
 LEDGER = "bnn2pga.json"
 MARK = "Written by bnn2pga."  # near the start of a file that is ours even where no ledger lists it
 _MARKED_BYTES = 64
 _LOCK, _STAGED, _COMMITTED = ".bnn2pga.lock", ".bnn2pga.staged", ".bnn2pga.committed"
 
 _Name = Annotated[str, msgspec.Meta(pattern=r"\A\w[\w.+-]{0,200}\Z")]
-Results = dict[str, dict[str, Any]]  # by step
+StoredResults = dict[str, Any]  # by step, as `Findings.as_json` gives them
 
 
 @dataclass
 class _Ledger:
     format: int = FORMAT
-    results: Results = field(default_factory=dict)
+    results: StoredResults = field(default_factory=dict)
     # The design's files as they were when the results were found; None for a missing one.
     basis: dict[_Name, str | None] = field(default_factory=dict)
     files: dict[str, dict[_Name, str]] = field(default_factory=dict)  # digests, by step
@@ -92,7 +92,7 @@ class Folder:
             yield folder
 
     @property
-    def results(self) -> Results:
+    def results(self) -> StoredResults:
         return _Ledger.read(self.path).results
 
     @property
@@ -103,7 +103,7 @@ class Folder:
             _digest(self.path / name) != digest for name, digest in basis.items()
         )
 
-    def record(self, results: Results, files: Mapping[str, Files]) -> None:
+    def record(self, results: StoredResults, files: Mapping[str, Files]) -> None:
         """Replace all results, and the files of the given steps.
 
         The files of a step that no longer has a result are removed.

@@ -2,9 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.metrics import mean_absolute_error, r2_score
 
 import bnn2pga
 from bnn2pga.network import Network
+from bnn2pga.scoring import measure
 
 ROWS = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
 
@@ -58,3 +60,30 @@ def test_wide_integers_must_be_equal():
 def test_an_unknown_keyword_is_an_error():
     with pytest.raises(TypeError, match="'input'"):
         bnn2pga.run(scores(np.eye(2)), input=ROWS)
+
+
+def test_values_get_their_errors_even_against_whole_numbers():
+    labels = np.array([0, 3, 7, 12])
+    found = bnn2pga.run(scores([[7.5, 3.5]]), inputs=ROWS, labels=labels).scores
+    results = ROWS @ [7.5, 3.5]
+    assert found.accuracy is None and "MAE 0.5, R² 0.98" in str(found)
+    assert found.mae == pytest.approx(mean_absolute_error(labels, results))
+    assert found.r2 == pytest.approx(r2_score(labels, results))
+
+
+def test_values_that_can_be_exact_have_an_accuracy_too():
+    found = bnn2pga.run(scores([[2, 1]]), inputs=ROWS, labels=[0, 1, 2, 2]).scores
+    assert (found.accuracy, found.mae) == (0.75, 0.25)
+
+
+def test_scores_are_classes_against_one_hot_labels():
+    labels = np.eye(2)[[0, 1, 0, 1]]
+    found = bnn2pga.run(scores([[2, 1], [1, 2]]), inputs=ROWS, labels=labels).scores
+    assert (found.accuracy, found.mae) == (0.75, None)
+
+
+def test_only_unbalanced_classes_show_their_recall():
+    results = np.array(list("aaaaab"))
+    unbalanced = measure(results, np.array(list("aaaabb")), regression=False)
+    assert unbalanced.recall == [1, 0.5] and "b: 50.0%, a: 100.0%" in str(unbalanced)
+    assert "Recall" not in str(measure(results, np.array(list("aaabbb")), regression=False))

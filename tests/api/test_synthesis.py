@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import bnn2pga
-from bnn2pga.api import synthesis
 from bnn2pga.errors import FitError, InputError
+from bnn2pga.flow import devices
 from bnn2pga.flow.synth import synthesize
 from bnn2pga.targets import DEVICES
 from tests.networks import xor
@@ -57,13 +57,14 @@ def test_a_missed_clock_fails_the_build(tmp_path):
 def test_a_board_that_misses_its_clock_is_recorded_and_not_tried_again(tmp_path):
     built = bnn2pga.build(xor(), tmp_path, board="icebreaker", board_io="buttons", clock=270)
     assert not built.ok and built.synth.fits and not built.notes
+    assert built.board.problem and bnn2pga.synth(tmp_path).ok
     assert "short of its clock" in (tmp_path / "report.html").read_text("utf-8")
     assert not (tmp_path / "top.bin").exists()
 
 
 @pytest.mark.slow
 def test_build_steps_down_when_placement_fails(tmp_path, monkeypatch):
-    tried, route = [], synthesis.route
+    tried, route = [], devices.route
 
     def fail_once(module, origins, cells, *rest):
         tried.append(cells)
@@ -71,7 +72,7 @@ def test_build_steps_down_when_placement_fails(tmp_path, monkeypatch):
             raise FitError("no room")
         return route(module, origins, cells, *rest)
 
-    monkeypatch.setattr(synthesis, "route", fail_once)
+    monkeypatch.setattr(devices, "route", fail_once)
     built = bnn2pga.build(classifier(12, 4, 3), tmp_path, target="ice40-up5k")
     assert built.ok and built.compile.arch == "folded" and built.synth.fmax_mhz
     assert len(tried) == 2 and "tree" in built.notes[0]
@@ -81,7 +82,7 @@ def test_build_steps_down_when_placement_fails(tmp_path, monkeypatch):
 @pytest.mark.parametrize("family, memory", [("ecp5", "TRELLIS_DPR16X4"), ("xc7", "RAM32M")])
 def test_a_memory_in_lookup_tables_is_simulated_as_mapped(tmp_path, family, memory):
     built = bnn2pga.build(classifier(12, 8, 9), tmp_path, target=family)
-    assert built.ok and built.synth.synthesis.can_be_simulated and memory in built.synth.primitives
+    assert built.ok and not built.netlist.verification.notes and memory in built.synth.primitives
 
 
 @pytest.mark.slow

@@ -33,7 +33,7 @@ def test_compile_gives_the_same_bytes_anywhere_and_drops_older_results(compiled)
     fresh = snapshot(compiled)
     bnn2pga("verify", compiled, "--vcd")
     assert "top.vcd" in snapshot(compiled) and "verify" in results(compiled)
-    bnn2pga("compile", shutil.copy(XOR, "renamed.toml"), "-o", compiled)
+    bnn2pga("compile", shutil.copy(XOR, "."), "-o", compiled)
     assert snapshot(compiled) == fresh
     assert not any(str(XOR.parents[1]).encode() in content for content in fresh.values())
 
@@ -44,7 +44,7 @@ def test_edited_verilog_fails_and_loses_its_results(compiled):
     edited, changes = re.subn(r"(assign m_axis_tdata = )", r"\1~", verilog.read_text())
     verilog.write_text(edited)
     assert changes == 1 and not bnn2pga("verify", compiled, "--json", status=1).json["passed"]
-    assert results(compiled).keys() == {"compile", "verify"}
+    assert results(compiled).keys() == {"compile", "verify", "failures"}
     assert not (compiled / "synth.log").exists()
     assert "top.v.edited" in bnn2pga("compile", XOR, "-o", compiled).out
     assert (compiled / "top.v.edited").read_text() == edited

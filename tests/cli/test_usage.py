@@ -1,12 +1,14 @@
+import inspect
 import os
 import subprocess
 import sys
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import pytest
 
 import bnn2pga as api
 from bnn2pga.cli import cli
+from bnn2pga.files import command_line
 from tests.cli.user import XOR, bnn2pga, snapshot
 
 
@@ -116,3 +118,25 @@ def test_examples_overwrite_nothing():
     Path("examples/xor.csv").unlink()
     assert bnn2pga("examples", "--json").json["copied"] == ["xor.csv"]
     assert Path("examples/xor.toml").read_text() == "mine"
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@pytest.mark.parametrize("arguments", [["examples", "--json"], ["--help"]])
+def test_a_full_standard_output_gets_one_message(arguments):
+    with open("/dev/full", "w") as full:
+        command = [sys.executable, "-m", "bnn2pga", *arguments]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 2 and len(done.stderr.splitlines()) == 1
+    assert "No space left" in done.stderr
+
+
+def test_the_next_command_suits_a_windows_shell(monkeypatch):
+    words = ["iceprog", PureWindowsPath(r"C:\out\top.bin"), PureWindowsPath(r"my out\a&b")]
+    monkeypatch.setattr(sys, "platform", "win32")
+    assert command_line(words) == r'iceprog C:\out\top.bin "my out\a&b"'
+
+
+def test_a_function_takes_its_commands_options_as_keywords():
+    for name, command in cli.commands.items():
+        options = {parameter.name for parameter in command.params} - {"as_json"}
+        assert set(inspect.signature(getattr(api, name)).parameters) == options

@@ -14,8 +14,9 @@ from bnn2pga.api.output import report
 from bnn2pga.errors import InputError
 from bnn2pga.network import Beats, Edge, Layer, Network, Output
 from bnn2pga.report.grids import grids
+from bnn2pga.results.findings import Findings
 from bnn2pga.tools.design import Design
-from bnn2pga.tools.manifest import Manifest
+from bnn2pga.tools.manifest import Manifest, ProbePoint
 from tests.damage import damaged_json
 from tests.networks import plain_input, random_convolutional, random_dense, xor
 from tests.report.browser import evaluate, needs_chromium
@@ -45,7 +46,8 @@ RESULTS = {
 def page(network, results=None, **changes):
     sides = Beats.whole_input(network), Beats.whole_output(network)
     manifest = replace(Manifest("top", "tree", "stream", "generic", 3, 1, *sides), **changes)
-    return report(Design(Path("out"), manifest, network), results or {})["report.html"]
+    findings = Findings.from_json(results or {}, Path("bnn2pga.json"))
+    return report(Design(Path("out"), manifest, network), findings)["report.html"]
 
 
 class Read(HTMLParser):
@@ -107,7 +109,7 @@ def test_a_step_that_has_not_run_is_not_claimed():
 
 def test_the_pipeline_follows_the_probes():
     delays = {"x": 0, "neither": 2, "both": 1, "xor": 5}
-    probes = [{"node": node, "delay": delay} for node, delay in delays.items()]
+    probes = [ProbePoint(node, "", (), 1, delay) for node, delay in delays.items()]
     text = Read(page(xor(), probes=probes, latency=6)).text
     assert "neither clocks 1 to 2 both clock 1 xor clocks 3 to 5 (ports) clock 6" in text
 

@@ -94,7 +94,7 @@ def test_results_go_when_the_design_was_edited(tmp_path):
 @pytest.mark.parametrize(
     "ledger, message",
     [
-        ({"format": 2}, "format 2"),
+        ({"format": 3}, "format 3"),
         ({"format": 1, "files": {"compile": {"../precious": "0"}}}, "damaged"),
         ([], "damaged"),
     ],
@@ -181,3 +181,11 @@ def test_one_file_is_replaced_whole_or_the_error_names_it(tmp_path):
     assert [file.read_bytes() for file in (tmp_path / "new").iterdir()] == [b"second"]
     with pytest.raises(InputError, match=r"cannot write .*below"):
         write_file(tmp_path / "new/y.npy/below", b"")
+
+
+def test_a_read_only_file_is_not_replaced(tmp_path):
+    (file := tmp_path / "y.npy").write_bytes(b"mine")
+    file.chmod(0o444)
+    with pytest.raises(InputError, match=r"y\.npy is read-only"):
+        write_file(file, b"new")
+    assert file.read_bytes() == b"mine"

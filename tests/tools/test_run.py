@@ -1,15 +1,21 @@
+import os
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
+import bnn2pga
 from bnn2pga import progress
+from bnn2pga.child import cache_variables
 from bnn2pga.errors import InputError, ToolError
 from bnn2pga.tools import run as runner
 from bnn2pga.tools.run import run, workspace
+from tests.networks import xor
 
 
 def test_the_bundled_yosys_works_in_a_temporary_folder():
@@ -81,3 +87,34 @@ def test_files_cut_short_by_a_lack_of_room_are_noticed(tmp_path):
     )
     done = subprocess.run([sys.executable, "-c", start], cwd=tmp_path, capture_output=True)
     assert b"InputError: yosys cannot write its files" in done.stderr
+
+
+@pytest.fixture
+def read_only_home(tmp_path, monkeypatch):
+    """Nothing can be made below a file, not even by root."""
+    (tmp_path / "home").touch()
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    monkeypatch.delenv("YOWASP_CACHE_DIR", raising=False)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the cache is elsewhere")
+def test_a_read_only_home_gets_a_private_cache(read_only_home, tmp_path):
+    folder = tmp_path / f"bnn2pga-cache-{os.getuid()}"
+    assert all(Path(path).is_relative_to(folder) for path in cache_variables().values())
+    folder.chmod(0o777)
+    with pytest.raises(InputError, match="is not private"):
+        cache_variables()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="the cache is elsewhere")
+def test_a_model_compiles_with_a_read_only_home(read_only_home, tmp_path):
+    assert bnn2pga.compile(xor(), tmp_path / "out").verilog.exists()
+
+
+def test_a_cache_that_cannot_be_written_is_named(read_only_home, tmp_path, monkeypatch):
+    monkeypatch.setenv("YOWASP_CACHE_DIR", str(tmp_path / "home"))
+    with pytest.raises(InputError, match="another folder in YOWASP_CACHE_DIR"):
+        runner.command("yosys")

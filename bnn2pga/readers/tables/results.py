@@ -7,10 +7,11 @@ import numpy as np
 
 from bnn2pga.errors import InputError
 from bnn2pga.network import Network
+from bnn2pga.scoring import are_probabilities
 
 from . import values
 from .arrays import Array
-from .table import Table, listed
+from .table import DataTable, listed
 
 _USUAL_COLUMNS = {
     "labels": ("label", "labels", "target", "class", "y"),
@@ -18,7 +19,7 @@ _USUAL_COLUMNS = {
 }
 
 
-def output_columns(network: Network, table: Table) -> list[int]:
+def output_columns(network: Network, table: DataTable) -> list[int]:
     """The columns named like the network's outputs, if all are there."""
     names = [
         name
@@ -29,14 +30,17 @@ def output_columns(network: Network, table: Table) -> list[int]:
     return found if len(set(found)) == sum(map(network.size, network.outputs)) else []
 
 
-def usual_columns(table: Table) -> set[int]:
+def usual_columns(table: DataTable) -> set[int]:
     """The columns whose names say that they hold results."""
     usual = (table.find(name) for names in _USUAL_COLUMNS.values() for name in names)
     return {column for column in usual if column is not None}
 
 
 class Results:
-    """Reads the `role`, "labels" or "expected", from the source called `name`."""
+    """Reads the `role`, "labels" or "expected", from the source called `name`.
+
+    Expected rows of a classifier's scores or probabilities stay as they are.
+    """
 
     def __init__(self, network: Network, name: str, role: str) -> None:
         self._network, self._name, self._role = network, name, role
@@ -65,7 +69,7 @@ class Results:
             yield self._convert(rows, [*numbers], lambda row: f"{self._name}, row {row}")
             first += len(rows)
 
-    def from_table(self, table: Table, others: list[int]) -> Iterator[Array]:
+    def from_table(self, table: DataTable, others: list[int]) -> Iterator[Array]:
         """`others` are the table's columns that are not the network's inputs."""
         usual = [c for c in map(table.find, _USUAL_COLUMNS[self._role]) if c in others]
         usual_one = [c for c in usual[:1] if c is not None and 1 in self._widths]
@@ -92,7 +96,16 @@ class Results:
         if rows.shape[1] != len(classes):
             if rows.shape[1] == self._scores:
                 scores = self._column(rows.ravel(), None, np.repeat(lines, rows.shape[1]), place)
-                best: Array = np.array(classes[0])[scores.reshape(rows.shape).argmax(axis=1)]
+                scores = scores.reshape(rows.shape)
+                if self._role == "expected":
+                    return scores
+                if not are_probabilities(scores):
+                    raise InputError(
+                        f"{self._name} has {self._scores} values per row that are not one-hot, but "
+                        "the network gives a class; for a regression, compile or run the model "
+                        "with --output scores"
+                    )
+                best: Array = np.array(classes[0])[scores.argmax(axis=1)]
                 return best[:, None]
             classes = [tuple(range(len(classes)))]  # a label for scores
         pairs = zip(rows.T, classes, strict=True)

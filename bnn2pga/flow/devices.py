@@ -1,0 +1,138 @@
+"""A compiled design on a device: its synthesis, the choice of the device, the fit and Fmax."""
+
+from dataclasses import dataclass, replace
+
+from bnn2pga.errors import FitError, InputError
+from bnn2pga.results.synthesis import Resource, Synthesized
+from bnn2pga.targets import DEVICES, Device, family_for, routable_titles
+from bnn2pga.tools.design import Design
+from bnn2pga.tools.manifest import Manifest
+from bnn2pga.tools.run import Files
+
+from .origins import Origins
+from .route import route
+from .synth import Synthesis, synthesize
+
+_ROOM = 0.9  # of a device's cells, where we pick the device: a fuller one may not route
+
+
+@dataclass(frozen=True)
+class Implementation:
+    """What was found, the netlist that it is about, and the scripts and logs to keep."""
+
+    result: Synthesized
+    synthesis: Synthesis
+    files: Files
+
+
+def implement(design: Design, target: str, routed: bool) -> Implementation:
+    """Synthesize the Verilog on disk for `target`, and route it if asked and if it fits."""
+    _check_target(design, target, routed)
+    manifest, synthesis = design.manifest, synthesize_design(design, target)
+    cells, origins = synthesis.logic_cells(), Origins(synthesis.module, design)
+    result = Synthesized(
+        target,
+        cells,
+        synthesis.flip_flops,
+        synthesis.block_rams,
+        synthesis.primitives,
+        origins.area(cells),
+        clock_mhz=manifest.clock_mhz,
+    )
+    files = synthesis.files
+    if target in DEVICES or routed:
+        device = DEVICES.get(target) or _smallest_device(result)
+        result = _fitted(result, device, manifest)
+        if routed and result.fits:
+            result, files["route.log"] = _routed(result, synthesis, origins, device, manifest)
+    return Implementation(result, synthesis, files)
+
+
+def synthesize_design(design: Design, target: str, *, map_memories: bool = True) -> Synthesis:
+    sources = {design.verilog.name: design.verilog.read_bytes()}
+    return synthesize(sources, design.manifest.top, target, map_memories=map_memories)
+
+
+def _check_target(design: Design, target: str, routed: bool) -> None:
+    family, own = family_for(target), family_for(design.manifest.target)
+    if not own.portable and own is not family:
+        raise InputError(
+            f"{design.verilog} was compiled for {own.name}, not {family.name}; "
+            f"compile the model again with --target {target}"
+        )
+    if routed and not family.devices:
+        way_out = "give one with --target" if own.portable else f"route it in {own.vendor_tool}"
+        raise InputError(f"--route needs an {routable_titles()} target, not {target}; {way_out}")
+
+
+def _resources(result: Synthesized, device: Device) -> dict[str, Resource]:
+    return {
+        "logic cells": Resource(used=result.cells, available=device.cells),
+        "flip-flops": Resource(used=result.flip_flops, available=device.cells),
+        "block RAMs": Resource(used=result.block_rams, available=device.block_rams),
+    }
+
+
+def _holders(result: Synthesized, room: float = 1) -> list[Device]:
+    """The family's usual devices that hold the design, smallest first."""
+    return [
+        device
+        for device in family_for(result.target).usual_devices
+        if max(result.cells, result.flip_flops) <= room * device.cells
+        and result.block_rams <= device.block_rams
+    ]
+
+
+def _smallest_device(result: Synthesized) -> Device:
+    """The family's smallest device with room for the design, else its largest."""
+    return (_holders(result, _ROOM) or family_for(result.target).usual_devices[-1:])[0]
+
+
+def _smaller(manifest: Manifest, device: Device) -> str:
+    """How to get a smaller design."""
+    if manifest.arch == "folded":
+        return f"compile with an --interval above {manifest.interval}"
+    return f"compile with --arch folded --target {device.name}"
+
+
+def _failed(result: Synthesized, cause: str, way_out: str, *, fits: bool = False) -> Synthesized:
+    return replace(result, fits=fits, cause=cause, problem=f"{cause}; {way_out}")
+
+
+def _fitted(result: Synthesized, device: Device, manifest: Manifest) -> Synthesized:
+    result = replace(result, device=device.name, fits=True, resources=_resources(result, device))
+    short = [
+        f"{use['used']:,} {name}, {use['used'] - use['available']:,} more than there are"
+        for name, use in result.resources.items()
+        if use["used"] > use["available"]
+    ]
+    if not short:
+        return result
+    larger = "".join(f"{other.name} would hold it, or " for other in _holders(result)[:1])
+    cause = f"the design does not fit {device.name}: it needs {' and '.join(short)}"
+    return _failed(result, cause, larger + _smaller(manifest, device))
+
+
+def _routed(
+    result: Synthesized, synthesis: Synthesis, origins: Origins, device: Device, manifest: Manifest
+) -> tuple[Synthesized, str]:
+    """The result after routing, and nextpnr's log."""
+    result, clock = replace(result, routed=True), result.clock_mhz
+    try:
+        timing = route(synthesis.module, origins, result.cells, device, manifest)
+    except FitError as error:
+        way_out = f"take a larger device, or {_smaller(manifest, device)}"
+        return _failed(result, error.problem, way_out), str(error)
+    fmax = timing.fmax_mhz
+    result = replace(result, fmax_mhz=fmax, critical_path=timing.critical_path)
+    if fmax:
+        result = replace(result, rows_per_second=round(fmax * 1e6 / manifest.interval))
+    if not timing.ports_timed:
+        note = "The device has no room for registers at the ports, so their paths are not timed."
+        result = replace(result, notes=[note])
+    elif not fmax:
+        result = replace(result, notes=["It is routed, and has no path to time."])
+    if clock and fmax and fmax < clock:
+        cause = f"the design reaches {fmax:g} MHz on {device.name}, short of --clock {clock:g}"
+        result = _failed(result, cause, "clock it no faster than that, or lower --clock", fits=True)
+    return result, timing.log

@@ -1,0 +1,67 @@
+"""What every verb returns, and the helpers that write it as text and as JSON."""
+
+from dataclasses import dataclass, fields, is_dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+
+from bnn2pga.files import command_line
+
+Count = Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)]
+
+
+@dataclass(frozen=True)
+class Result:
+    """`str()` gives the command's text, and `as_json()` what it prints with `--json`."""
+
+    @property
+    def ok(self) -> bool:
+        """False where the command exits 1: a check failed, or the design does not fit."""
+        return True
+
+    def lines(self) -> list[str]:
+        raise NotImplementedError
+
+    def as_json(self) -> dict[str, Any]:
+        """`ok` and the fields, apart from those declared with `repr=False`."""
+        return {"ok": self.ok} | _shown(self)
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines())
+
+
+def plain(value: Any) -> Any:
+    """A value in the types that JSON has."""
+    if isinstance(value, Result):
+        return value.as_json()
+    if is_dataclass(value):
+        return _shown(value)
+    if isinstance(value, dict):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return str(value) if isinstance(value, Path) else value
+
+
+def _shown(value: Any) -> dict[str, Any]:
+    return {item.name: plain(getattr(value, item.name)) for item in fields(value) if item.repr}
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 row`, `2,000 rows`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def shell_word(path: str | Path) -> str:
+    """A path as it can be typed in a command."""
+    return command_line([Path(path)])
+
+
+def columns(rows: list[list[str]]) -> list[str]:
+    """Rows of cells as aligned lines."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -1,0 +1,127 @@
+"""A network's results against the user's labels and expected outputs."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from .result import Count, Result, counted
+
+_UNBALANCED = 2  # from this ratio of the largest class to the smallest, accuracy can hide a class
+_RECALLS = 12  # in a line of text; the lowest are shown
+
+
+@dataclass(frozen=True)
+class Metrics(Result):
+    """How well results match the labels. What was not measured is None.
+
+    Classes have an `accuracy`. `recall` and `confusion[true][predicted]` go by the order of
+    `classes`. Values have a mean absolute error `mae`, and `r2`, averaged over the outputs.
+    """
+
+    rows: Count
+    accuracy: float | None = None
+    classes: list[Any] | None = None
+    confusion: list[list[Count]] | None = None
+    recall: list[float | None] | None = None
+    label_rule: str | None = None
+    mae: float | None = None
+    r2: float | None = None
+
+    def lines(self, noun: str = "row") -> list[str]:
+        """`noun` names one of the rows, such as "test row"."""
+        rows, lines = counted(self.rows, noun), []
+        if self.accuracy is not None:
+            rule = f" ({self.label_rule})" if self.label_rule else ""
+            lines += [f"Accuracy: {self.accuracy:.2%} on {rows}{rule}.", *self._recall_lines()]
+        if self.mae is not None:
+            r2 = "" if self.r2 is None else f", R² {self.r2:.4f}"
+            lines.append(f"MAE {self.mae:.4g}{r2} on {rows}.")
+        return lines
+
+    def _recall_lines(self) -> list[str]:
+        sizes = [size for size in map(sum, self.confusion or ()) if size]
+        if not (self.classes and self.recall and sizes) or max(sizes) < _UNBALANCED * min(sizes):
+            return []
+        pairs = zip(self.classes, self.recall, strict=False)
+        lowest = sorted(((r, value_text(name)) for name, r in pairs if r is not None))
+        shown = ", ".join(f"{name}: {recall:.1%}" for recall, name in lowest[:_RECALLS])
+        more = ", ..." * (len(lowest) > _RECALLS)
+        return [f"The classes are unbalanced. Recall by class, lowest first: {shown}{more}."]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Which rows a result is about: their file's name, and a digest of their codes."""
+
+    name: str
+    digest: str
+
+
+@dataclass(frozen=True)
+class Scores(Metrics):
+    """All that was found on the user's `inputs`.
+
+    `differences` counts the rows unlike `expected`, and `ties` those of them that float rounding
+    at a tie can explain. `classes_only` says that no score was compared. `changed_rows` counts the
+    results that the rounding asked for changes; the changes of values are in the model's units.
+    """
+
+    inputs: Inputs | None = None
+    differences: Count | None = None
+    first_differences: list[str] = field(default_factory=list)
+    ties: Count = 0
+    classes_only: bool = False
+    changed_rows: Count | None = None
+    mean_change: float | None = None
+    largest_change: float | None = None
+
+    @property
+    def ok(self) -> bool:
+        return not self.differences
+
+    @property
+    def verdict(self) -> str | None:
+        """The comparison with the expected results, in a sentence."""
+        if self.differences is None:
+            return None
+        rows = counted(self.rows, "row")
+        text = f"All {rows} give the expected results."
+        if self.differences:
+            text = f"{self.differences:,} of {rows} differ from the expected results."
+        return text + " Only the classes were compared, not the scores." * self.classes_only
+
+    @property
+    def explanation(self) -> str | None:
+        if not self.ties:
+            return None
+        share = "all" if self.ties == self.differences else f"{self.ties:,}"
+        return (
+            f"Float ties can explain {share} of these differences: a sum lies within float "
+            "rounding of a step, or two scores are equal. We round such a tie exactly, and a "
+            "float32 executor may go either way."
+        )
+
+    @property
+    def rounding(self) -> str | None:
+        """What the approximation that was asked for does to the results."""
+        if self.changed_rows is None:
+            return None
+        rows = counted(self.rows, "row")
+        text = f"Rounding changes the result of {self.changed_rows:,} of {rows}"
+        if self.largest_change:
+            text += f", by {self.mean_change:.3g} on average and {self.largest_change:.3g} at most"
+        return f"{text}."
+
+    def lines(self, noun: str = "row") -> list[str]:
+        lines = [
+            self.rounding,
+            *super().lines(noun),
+            f"FAILED: {self.verdict}" if self.differences else self.verdict,
+            *(f"  {line}" for line in self.first_differences),
+            self.explanation,
+        ]
+        return [line for line in lines if line]
+
+
+def value_text(value: object) -> str:
+    """An input, a result or a label. Nine digits tell any two float32 apart."""
+    return f"{value:.9g}" if isinstance(value, float) else str(value)

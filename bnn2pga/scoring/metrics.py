@@ -1,0 +1,71 @@
+"""Accuracy, recall and the confusion matrix of classes; MAE and R² of values."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bnn2pga.network import Network
+from bnn2pga.results.scores import Metrics
+
+from .values import Array, ValueGrid, are_probabilities, matching
+
+_CLASSES = 256  # the most that get a confusion matrix
+
+
+def measure(results: Array, labels: Array, regression: bool) -> Metrics:
+    """One result or one row of results per label. A row is right if all of it is."""
+    results, labels = (rows.reshape(len(rows), -1) for rows in (results, labels))
+    return _errors(results, labels.astype(np.float64)) if regression else _accuracy(results, labels)
+
+
+def _errors(results: Array, labels: Array) -> Metrics:
+    errors, spread = results - labels, labels.var(axis=0)
+    r2 = float(1 - np.mean(np.mean(errors**2, axis=0) / spread)) if spread.all() else None
+    return Metrics(len(labels), mae=float(np.abs(errors).mean()), r2=r2)
+
+
+def _accuracy(results: Array, labels: Array) -> Metrics:
+    metrics = Metrics(len(labels), float((results == labels).all(axis=1).mean()))
+    if labels.shape[1] > 1:
+        return metrics
+    classes, places = np.unique(np.concatenate([labels[:, 0], results[:, 0]]), return_inverse=True)
+    if len(classes) > _CLASSES:
+        return metrics
+    confusion = np.zeros((len(classes), len(classes)), np.int64)
+    np.add.at(confusion, tuple(places.reshape(2, -1)), 1)
+    counts = confusion.tolist()
+    recall = [row[own] / sum(row) if any(row) else None for own, row in enumerate(counts)]
+    return replace(metrics, classes=classes.tolist(), confusion=counts, recall=recall)
+
+
+def measure_network(network: Network, results: Array, labels: Array) -> Metrics:
+    """The metrics that suit the network's outputs and the form of the labels."""
+    grid = ValueGrid.of(network)
+    has_class = any(node.is_class for node in network.outputs.values())
+    are_values = not has_class and grid.levels.max() > 2
+    is_one_hot = are_values and labels.shape[1] > 1 and np.isin(labels, (-1, 0, 1)).all()
+    if is_one_hot and are_probabilities(labels):
+        labels = labels.argmax(axis=1)[:, None]
+    if labels.shape[1] < results.shape[1]:
+        return _accuracy(results.argmax(axis=1)[:, None], labels)
+    if not has_class and (negative := _negative_label(grid, labels)) is not None:
+        is_plain = np.isin(results, (negative, 1)).all()
+        rule = None if is_plain else "an output above 0 counts as the label 1"
+        return replace(_accuracy(np.where(results > 0, 1, negative), labels), label_rule=rule)
+    # Values have an accuracy too, where the network can give every label exactly.
+    metrics = Metrics(len(labels))
+    if not are_values or matching(network, grid.nearest(labels), labels).all():
+        is_right = matching(network, results, labels)[:, None]
+        metrics = _accuracy(np.where(is_right, labels, results), labels)
+    if not are_values:
+        return metrics
+    errors = measure(results, labels, regression=True)
+    return replace(metrics, mae=errors.mae, r2=errors.r2)
+
+
+def _negative_label(grid: ValueGrid, labels: Array) -> int | None:
+    """Where two-class labels meet outputs that decide by their sign: 0 or -1, beside the 1."""
+    has_sign = np.where(grid.levels == 2, grid.low <= 0, (grid.levels > 3) & (grid.low < 0))
+    if not np.all((grid.high > 0) & has_sign):
+        return None
+    return next((n for n in (0, -1) if np.isin(labels, (n, 1)).all()), None)

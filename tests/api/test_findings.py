@@ -1,0 +1,76 @@
+"""Each result stays with the design, the device and the data that it came from."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import bnn2pga
+from bnn2pga.results.findings import Findings
+from bnn2pga.results.scores import Inputs
+from bnn2pga.results.simulation import Verification
+from bnn2pga.results.synthesis import Flashable, Synthesized
+from tests.networks import xor
+
+ROWS, RIGHT, WRONG = [[0, 0], [0, 1], [1, 1]], [0, 1, 0], [0, 1, 1]
+FITS = Synthesized("ice40-up5k", 5, 4, 0, {}, {}, "ice40-up5k", fits=True)
+SLOW = replace(FITS, routed=True, fmax_mhz=50, problem="too slow")
+PASSED, FAILED = Verification("builtin"), Verification("builtin", failure="it differs")
+MINE = Inputs("x.npy", "1")
+
+
+def stored(findings):
+    return Findings.from_json(json.loads(json.dumps(findings.as_json())), Path("bnn2pga.json"))
+
+
+@pytest.mark.parametrize(
+    "failure, others, same",
+    [
+        (
+            ("synth", SLOW),
+            [("synth", FITS), ("synth", replace(SLOW, device="ice40-hx8k", problem=None))],
+            ("synth", replace(SLOW, problem=None)),
+        ),
+        (
+            ("verify", FAILED, MINE),
+            [("verify", PASSED), ("verify", PASSED, Inputs("x.npy", "2"))],
+            ("verify", PASSED, Inputs("renamed.npy", "1")),
+        ),
+        (
+            ("verify", FAILED),
+            [("verify", Verification("icarus")), ("netlist", PASSED)],
+            ("verify", PASSED),
+        ),
+        (
+            ("board", Flashable("icebreaker", problem="too slow")),
+            [("synth", FITS), ("board", Flashable("ulx3s", bitstream=Path("top.bit")))],
+            ("board", Flashable("icebreaker")),
+        ),
+    ],
+)
+def test_a_failure_stands_until_the_same_thing_is_checked_again(failure, others, same):
+    findings = Findings().with_result(*failure)
+    for other in others:
+        findings = stored(findings).with_result(*other)
+        assert len(findings.failures) == 1
+    assert stored(findings) == findings and not findings.with_result(*same).failures
+
+
+def test_a_failure_in_format_1_stands_too():
+    old = {"synth": replace(FITS, problem="too slow").as_json()}
+    del old["synth"]["routed"]
+    findings = Findings.from_json(old, Path("bnn2pga.json")).with_result("synth", FITS)
+    assert [failure.problem for failure in findings.failures] == ["too slow"]
+
+
+def test_an_accuracy_goes_with_its_rows_and_a_difference_stays(tmp_path):
+    def page_after(**data):
+        bnn2pga.verify(tmp_path, **data)
+        return (tmp_path / "report.html").read_text("utf-8")
+
+    bnn2pga.compile(xor(), tmp_path, interface="comb")
+    assert "66.67%" in page_after(inputs=ROWS, labels=WRONG, expected=WRONG)
+    page = page_after(inputs=ROWS[:2])
+    assert "66.67%" not in page and "1 of 3 rows differ" in page
+    assert "rows differ" not in page_after(inputs=ROWS, expected=RIGHT)
