@@ -10,19 +10,21 @@ import numpy as np
 
 from bnn2pga import progress
 from bnn2pga.errors import InputError
+from bnn2pga.results.simulation import Verification
+from bnn2pga.targets import family_for
 from bnn2pga.tools.design import Design
-from bnn2pga.tools.netlist import Netlist, NetlistError, read_netlist, read_synthesized
+from bnn2pga.tools.netlist import BitNetlist, NetlistError, read_netlist, read_synthesized
 
 from .engines.amaranth import AmaranthEngine
 from .engines.builtin import Simulator
-from .engines.engine import Engine
+from .engines.engine import SimulationEngine
 from .engines.external import external_engine, net_widths, require_installed
 from .engines.kernel import VECTOR_LANES
+from .failure import Failure
 from .harness import Harness
 from .judge import Judge, Rows
-from .ports import CLOCK, CONFIG_BITS, Ports, weights_file
+from .ports import config_words, require_ports
 from .probes import Probe, visible_probes
-from .result import Failure, Verification
 from .stimulus import EXHAUSTIVE_ROWS, input_count, own_rows, work_per_row
 from .waveform import Recorder
 
@@ -39,7 +41,7 @@ _PLANE_BYTES = 1 << 26  # more lanes pay only while the nets' planes stay near t
 
 Given = Rows | Iterable[Rows] | None  # rows of input codes, whole or in chunks
 # Opens an engine for this many rows. It gives the probes that it can see, and notes for the user.
-Opened = tuple[Engine, list[Probe], list[str]]
+Opened = tuple[SimulationEngine, list[Probe], list[str]]
 Opener = Callable[[ExitStack, int], Opened]
 
 
@@ -50,7 +52,7 @@ def check_simulator(design: Design, simulator: str) -> None:
         raise InputError(
             f"there is no simulator {simulator!r}; choose from {', '.join(SIMULATORS)}"
         )
-    if simulator == "amaranth" and manifest.family != "generic":
+    if simulator == "amaranth" and not family_for(manifest.target).portable:
         raise InputError(
             f"Amaranth's simulator has no models of {manifest.family} primitives; "
             "choose another simulator, or compile with --target generic"
@@ -82,7 +84,7 @@ def verify_design(
             return _builtin(design, netlist, count), probes, []
         if simulator == "amaranth":
             note = f"Amaranth simulated the rebuilt component, not {design.verilog.name}."
-            return AmaranthEngine(component, Ports.of(manifest)), [], [note]
+            return AmaranthEngine(component, manifest), [], [note]
         probes = visible_probes(design, net_widths(design))
         nets = {probe.net: probe.width for probe in probes}
         return stack.enter_context(external_engine(simulator, design, nets)), probes, []
@@ -98,11 +100,11 @@ def verify_netlist(design: Design, netlist: bytes, rows: Given = None) -> Verifi
     def open_engine(stack: ExitStack, count: int) -> Opened:
         with progress.step("Reading the synthesized netlist"):
             flat = read_synthesized(netlist, manifest.top, manifest.family)
-        notes = []
-        if b"$mem_v2" in netlist and manifest.family != "generic":
+        family, notes = family_for(manifest.target), []
+        if b"$mem_v2" in netlist and not family.portable:
             notes.append(
                 "The simulated synthesis leaves memories unmapped: "
-                "Yosys has a model of the block RAM for iCE40 only."
+                f"Yosys has no model of {family.title}'s block RAM."
             )
         return _builtin(design, flat, count), [], notes
 
@@ -121,7 +123,7 @@ def _verify(
     harness = recorder = None
     with ExitStack() as stack:
         try:
-            weights = _weights(design)
+            weights = config_words(design)
             engine, probes, notes = open_engine(stack, len(own) + 2 * sum(map(len, first)))
             found["notes"] = tuple(notes)
             judge = Judge(network, manifest, probes)
@@ -141,7 +143,7 @@ def _verify(
     return Verification(simulator, **found, files=files)
 
 
-def _read(design: Design) -> Netlist:
+def _read(design: Design) -> BitNetlist:
     try:
         return read_netlist(design.verilog, design.manifest.top, design.manifest.family)
     except NetlistError as error:
@@ -171,30 +173,12 @@ def _row_limit(design: Design, simulator: str) -> int:
     return count if count <= min(EXHAUSTIVE_ROWS, _WORTH_OF_ALL * limit) else limit
 
 
-def _builtin(design: Design, netlist: Netlist, rows: int) -> Engine:
+def _builtin(design: Design, netlist: BitNetlist, rows: int) -> SimulationEngine:
     manifest = design.manifest
-    sides = netlist.inputs, netlist.outputs
-    Ports.of(manifest).require(Ports(*({n: len(b) for n, b in side.items()} for side in sides)))
-    if netlist.clock not in (None, CLOCK):
-        raise Failure(f"`{netlist.clock}` clocks its registers")
+    require_ports(manifest, netlist)
     # More lanes shorten the rows' share of the run, and slow every clock of the rest.
-    fixed = 8 * manifest.latency + 20 * manifest.interval + manifest.details.get("config_words", 0)
+    fixed = 8 * manifest.latency + 20 * manifest.interval + manifest.details.config_words
     vectors = round(sqrt(2 * rows * manifest.interval / VECTOR_LANES / (fixed + 100)))
     planes = len(netlist.kinds) + sum(memory.init.size for memory in netlist.memories)
     vectors = min(vectors, _MOST_VECTORS, _PLANE_BYTES * 8 // VECTOR_LANES // planes)
     return Simulator(netlist, max(vectors, 1) * VECTOR_LANES)
-
-
-def _weights(design: Design) -> list[int]:
-    """What a reloadable design is sent first, from the file beside its Verilog."""
-    if not design.manifest.reloadable:
-        return []
-    path = design.folder / weights_file(design.manifest)
-    try:
-        words = [int(word, 16) for word in path.read_text().split()]
-    except (OSError, ValueError):
-        words = []
-    count = design.manifest.details.get("config_words")
-    if len(words) != count or any(word >> CONFIG_BITS for word in words):
-        raise Failure(f"{path.name} does not hold its {count} words; compile the model again")
-    return words

@@ -10,9 +10,9 @@ import numpy as np
 from bnn2pga import progress
 from bnn2pga.progress import Advance
 
-from .engines.engine import Engine
+from .engines.engine import SimulationEngine
+from .failure import Failure
 from .judge import Batch, Judge, Rows
-from .result import Failure
 from .stream import Stream
 
 _TIMED_ROWS = 4
@@ -35,7 +35,7 @@ def _note(circumstance: str) -> Iterator[None]:
 class Harness:
     """Puts rows through an engine, and raises `Failure` at the first check that does not hold."""
 
-    def __init__(self, engine: Engine, judge: Judge, own: Rows) -> None:
+    def __init__(self, engine: SimulationEngine, judge: Judge, own: Rows) -> None:
         self.engine, self.judge, self.manifest, self.own = engine, judge, judge.manifest, own
         self.stream = Stream(engine, judge)
         self._filler_results = judge.network.run(own[:_FILLER_ROWS].astype(np.int64))

@@ -7,11 +7,12 @@ from numpy.typing import NDArray
 
 from bnn2pga.network import Input, Ints, Network, Output
 from bnn2pga.network.neurons import element_name
+from bnn2pga.results.simulation import Mismatch
 from bnn2pga.tools.manifest import Manifest
 
 from .engines.engine import UNKNOWN, Bits, to_hex
+from .failure import Failure
 from .probes import Probe
-from .result import Failure, Mismatch
 
 Rows = NDArray[np.integer]
 

@@ -1,59 +1,53 @@
-"""The ports that a manifest promises."""
+"""The ports and the weights file that a manifest promises, against those that a folder has."""
 
-from dataclasses import dataclass
-
-from bnn2pga.network import Beats
+from bnn2pga.tools.design import Design
 from bnn2pga.tools.manifest import Manifest
+from bnn2pga.tools.netlist import BitNetlist
+from bnn2pga.tools.ports import CLOCK, CONFIG_BITS
 
-from .result import Failure
-
-CLOCK = "clk"
-CONFIG_BITS = 32
+from .failure import Failure
 
 
-@dataclass(frozen=True)
+def port_widths(manifest: Manifest, *, inputs: bool | None = None) -> dict[str, int]:
+    """By name: all ports, or only the `inputs`, or only the others."""
+    return {port.name: port.width for port in manifest.ports if inputs in (None, port.is_input)}
+
+
 class Ports:
-    """Widths by name."""
-
-    inputs: dict[str, int]
-    outputs: dict[str, int]
+    def __init__(self, manifest: Manifest) -> None:
+        self.inputs = port_widths(manifest, inputs=True)
+        self.outputs = port_widths(manifest, inputs=False)
+        self.widths = port_widths(manifest)
 
     @classmethod
     def of(cls, manifest: Manifest) -> "Ports":
-        if manifest.interface == "comb":
-            return cls({"x": manifest.input.width}, {"y": manifest.output.width})
-        inputs = {CLOCK: 1, "rst": 1, "s_axis_tdata": data_width(manifest.input)}
-        outputs = {"m_axis_tdata": data_width(manifest.output)}
-        inputs |= {"s_axis_tvalid": 1, "m_axis_tready": 1}
-        outputs |= {"m_axis_tvalid": 1, "s_axis_tready": 1}
-        if manifest.framed:
-            inputs["s_axis_tlast"] = outputs["m_axis_tlast"] = 1
-        if manifest.reloadable:
-            inputs |= {"cfg_tdata": CONFIG_BITS, "cfg_tvalid": 1}
-            outputs["cfg_tready"] = 1
-        return cls(inputs, outputs)
-
-    @property
-    def widths(self) -> dict[str, int]:
-        return self.inputs | self.outputs
-
-    def require(self, found: "Ports") -> None:
-        """Fail unless the Verilog has exactly these ports."""
-        for name in self.widths | found.widths:
-            if (has := found._describe(name)) != (needs := self._describe(name)):
-                raise Failure(f"its port `{name}` is {has}, but by the manifest it is {needs}")
-
-    def _describe(self, name: str) -> str:
-        if name not in self.widths:
-            return "absent"
-        return f"a {self.widths[name]}-bit {'input' if name in self.inputs else 'output'}"
+        return cls(manifest)
 
 
-def data_width(beats: Beats) -> int:
-    """The width of `tdata`: whole bytes."""
-    return beats.width + -beats.width % 8
+def require_ports(manifest: Manifest, netlist: BitNetlist) -> None:
+    """Fail unless the Verilog has exactly the manifest's ports and clock."""
+    sides = {"input": netlist.inputs, "output": netlist.outputs}
+    has = {n: f"a {len(bits)}-bit {side}" for side in sides for n, bits in sides[side].items()}
+    needs = {
+        p.name: f"a {p.width}-bit {'input' if p.is_input else 'output'}" for p in manifest.ports
+    }
+    for name in needs | has:
+        found, wanted = has.get(name, "absent"), needs.get(name, "absent")
+        if found != wanted:
+            raise Failure(f"its port `{name}` is {found}, but by the manifest it is {wanted}")
+    if netlist.clock not in (None, CLOCK):
+        raise Failure(f"`{netlist.clock}` clocks its registers")
 
 
-def weights_file(manifest: Manifest) -> str:
-    """The name of a reloadable design's words for its `cfg` port."""
-    return f"{manifest.top}_weights.hex"
+def config_words(design: Design) -> list[int]:
+    """What a reloadable design is sent first, from the file beside its Verilog."""
+    if not design.manifest.reloadable:
+        return []
+    path, count = design.folder / design.manifest.weights_file, design.manifest.details.config_words
+    try:
+        words = [int(word, 16) for word in path.read_text().split()]
+    except (OSError, ValueError):
+        words = []
+    if len(words) != count or any(word >> CONFIG_BITS for word in words):
+        raise Failure(f"{path.name} does not hold its {count} words; compile the model again")
+    return words

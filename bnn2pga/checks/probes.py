@@ -29,9 +29,9 @@ class Probe:
 def visible_probes(design: Design, width_of: Callable[[str], int]) -> list[Probe]:
     """The manifest's probes in the network's order. A net that the Verilog lacks has width 0."""
     network, probes = design.network, []
-    for entry in design.manifest.probes:
-        node, net, elements, bits = (entry[key] for key in ("node", "net", "elements", "bits"))
-        delays = [entry["delay"] + clocks for clocks in (0, *entry.get("later", ()))]
+    for probe in design.manifest.probes:
+        node, net, elements, bits = probe.node, probe.net, probe.elements, probe.bits
+        delays = [probe.delay + clocks for clocks in (0, *probe.later)]
         # Inputs and outputs are seen at the ports. A node that is only wires has no module.
         if isinstance(network[node], Layer | Pool):
             width = width_of(net)

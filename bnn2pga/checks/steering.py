@@ -1,31 +1,32 @@
-"""Rows that land on and beside thresholds, at the ends of sums' ranges, and on class ties.
+"""Rows that land on and beside activations' steps, at the ends of ranges, and on class ties.
 
 Random rows seldom get there, and those are the places where a wrong constant shows. Each goal
-starts from the nearest random row and climbs: it follows a smoothed slope with some noise, and
+starts from the nearest random row and climbs: it follows a smoothed gradient with some noise, and
 keeps every move that brings it no further from the goal.
 
 Skewed rows do the same for the top bits of the partial sums that neurons share.
 """
 
 from dataclasses import dataclass
+from typing import assert_never
 
 import numpy as np
 
-from bnn2pga.network import Bools, Floats, Ints, Network
-from bnn2pga.network.arithmetic import element_thresholds, pick
+from bnn2pga.network import Bools, Floats, Ints, Linear, Network, Table, Thresholds
+from bnn2pga.network.arithmetic import pick
 
+from .gradients import Gradients, input_gradients
 from .judge import Rows
-from .slopes import Slopes, input_slopes
 
 _WORK = 1 << 33  # of the whole search, in the units of `work_per_row`
 _WORK_PER_EDGE = 1 << 18  # NumPy's overhead for one round
-_GOALS = 16384
+_GOALS = 16384  # a larger network gets a sample
 _TIES = 256  # goals per class output
-_STARTS = 2048
-_ROUNDS = 200
+_STARTS = 2048  # random rows to start from
+_ROUNDS = 200  # after which a climb is stuck
 _USUAL_ROUNDS = 12  # that a goal takes
-_RETRIES, _RETRIED_ROWS = 24, 384
-_SKEW_NEURONS = 3
+_RETRIES, _RETRIED_ROWS = 24, 384  # new starts per stuck goal, and in all
+_SKEW_NEURONS = 3  # a shared partial sum is a mix of about this many neurons' sums
 _SKEW_ROUNDS = 4
 
 
@@ -72,14 +73,17 @@ class _Search:
         for name, layer in self.network.layers.items():
             low, high = (bound[:, None] for bound in self.network.sum_range(name))
             ends.append(self._sum_goals(name, np.hstack([low, high]), low < high))
-            if layer.thresholds is not None:
-                levels = element_thresholds(layer)
-                if levels.size > _GOALS:
-                    levels = levels[
-                        :, self.rng.permutation(levels.shape[1])[: -(-_GOALS // len(low))]
-                    ]
-                reachable = (low < levels) & (levels <= high)
-                steps += [self._sum_goals(name, levels - side, reachable) for side in (0, 1)]
+            match activation := layer.activation:
+                case Linear():
+                    continue
+                case Thresholds(levels) | Table(levels):
+                    columns = self.rng.permutation(levels.shape[-1])[: -(-_GOALS // layer.size)]
+                case _:
+                    assert_never(activation)
+            levels = np.broadcast_to(levels[..., columns], (*layer.shape, len(columns)))
+            levels = levels.reshape(layer.size, len(columns))
+            reachable = (low < levels) & (levels <= high)
+            steps += [self._sum_goals(name, levels - side, reachable) for side in (0, 1)]
         for name in self.classes:
             span = self.columns[name]
             pairs = self.rng.integers(span.start, span.stop, (_TIES, 2))
@@ -134,26 +138,26 @@ class _Search:
                 break
             each = np.arange(len(active))
             gaps, leaders = self.gaps(state.values, goals[active], each)
-            slopes = self._slopes(state, goals[active], leaders, spread)
-            moved = self._moved(rows[active], slopes, gaps)
+            gradients = self._gradients(state, goals[active], leaders, spread)
+            moved = self._moved(rows[active], gradients, gaps)
             tried = self.state(moved)
             after = np.abs(self.gaps(tried.values, goals[active], each)[0])
             keep = after <= np.abs(gaps)
             rows[active[keep]] = moved[keep]
             arrived[active] = after == 0
-            # A row with no slope left stands at the end of its sum's range.
-            open_ = (after > 0) & (slopes.any(axis=1) | (self.rng.random(len(each)) < 0.9))
+            # A row with no gradient left stands at the end of its sum's range.
+            open_ = (after > 0) & (gradients.any(axis=1) | (self.rng.random(len(each)) < 0.9))
             state = _merged(tried, state, keep, open_)
             active = active[open_]
         return rows, arrived
 
-    def _slopes(self, state: _State, goals: Ints, leaders: Ints, spread: Floats) -> Slopes:
+    def _gradients(self, state: _State, goals: Ints, leaders: Ints, spread: Floats) -> Gradients:
         each, is_tie = np.arange(len(goals)), goals[:, 4] > 0
         seeds = np.zeros((len(goals), self.width), np.float32)
         seeds[each, goals[:, 0]] = 1
         seeds[each, goals[:, 1]] += is_tie
         seeds[each, leaders] -= 2 * is_tie
-        return self._seeded_slopes(state, seeds, spread)
+        return self._seeded_gradients(state, seeds, spread)
 
     def skewed(self, rows: Ints, spread: Floats) -> Ints:
         """Push each row along a random mix of a few sums of one layer. Gives every step."""
@@ -165,28 +169,28 @@ class _Search:
             seeds[each, rng.integers(edges[layer - 1], edges[layer])] += rng.normal(size=len(rows))
         steps = []
         for _ in range(_SKEW_ROUNDS):
-            slopes = self._seeded_slopes(self.state(rows), seeds, spread)
-            steep = np.abs(slopes)
+            gradients = self._seeded_gradients(self.state(rows), seeds, spread)
+            steep = np.abs(gradients)
             moves = rng.random(rows.shape, np.float32) * steep.mean(axis=1)[:, None] < steep / 2
-            rows = np.where(moves, (slopes > 0) * self.top.astype(np.int64), rows)
+            rows = np.where(moves, (gradients > 0) * self.top.astype(np.int64), rows)
             steps.append(rows)
         return np.concatenate(steps)
 
-    def _seeded_slopes(self, state: _State, seeds: Slopes, spread: Floats) -> Slopes:
+    def _seeded_gradients(self, state: _State, seeds: Gradients, spread: Floats) -> Gradients:
         width = np.exp(self.rng.uniform(-2, 1, (len(seeds), 1)))
         blur = {
             name: np.ceil(width * spread[self.columns[name]] + 0.5).astype(np.int64)
             for name in state.sums
         }
         split = {name: seeds[:, span] for name, span in self.columns.items()}
-        return input_slopes(self.network, state.codes, state.sums, split, blur)
+        return input_gradients(self.network, state.codes, state.sums, split, blur)
 
-    def _moved(self, rows: Ints, slopes: Slopes, gaps: Ints) -> Ints:
+    def _moved(self, rows: Ints, gradients: Gradients, gaps: Ints) -> Ints:
         """Random steps that should close part of each gap, then the one step that fits best."""
         rng, each = self.rng, np.arange(len(rows))
-        slopes = slopes * np.sign(gaps, dtype=np.float32)[:, None]
-        codes, steep = rows.astype(np.float32), np.abs(slopes)
-        room = np.where(slopes > 0, self.top - codes, codes)
+        gradients = gradients * np.sign(gaps, dtype=np.float32)[:, None]
+        codes, steep = rows.astype(np.float32), np.abs(gradients)
+        room = np.where(gradients > 0, self.top - codes, codes)
         stride = np.ceil(
             room * np.exp(rng.uniform(-5, 1, (len(rows), 1))).clip(max=1).astype(np.float32)
         )
@@ -200,11 +204,13 @@ class _Search:
             rng.random(rows.shape, np.float32)
             < effect * rate.clip(max=1e20).astype(np.float32)[:, None]
         )
-        steps = chosen * np.copysign(stride, slopes)
+        steps = chosen * np.copysign(stride, gradients)
         codes += steps
-        rest = (np.abs(gaps) - (steps * slopes).sum(axis=1)).astype(np.float32)[:, None]
-        fits = np.rint(rest * slopes / (slopes * slopes + tiny)).clip(-codes, self.top - codes)
-        best = np.abs(rest - fits * slopes).argmin(axis=1)
+        rest = (np.abs(gaps) - (steps * gradients).sum(axis=1)).astype(np.float32)[:, None]
+        fits = np.rint(rest * gradients / (gradients * gradients + tiny)).clip(
+            -codes, self.top - codes
+        )
+        best = np.abs(rest - fits * gradients).argmin(axis=1)
         codes[each, best] += fits[each, best]
         return codes.astype(np.int64)
 

@@ -9,10 +9,11 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from .engines.engine import UNKNOWN, Bits, Engine, to_bits
+from bnn2pga.tools.ports import CONFIG_BITS, data_width
+
+from .engines.engine import UNKNOWN, Bits, SimulationEngine, to_bits
+from .failure import Failure
 from .judge import Batch, Judge
-from .ports import CONFIG_BITS, data_width
-from .result import Failure
 
 _TIMES_KEPT = 1024
 
@@ -20,7 +21,7 @@ _TIMES_KEPT = 1024
 class Stream:
     """`results` holds the clock at which each of the latest results first became valid."""
 
-    def __init__(self, engine: Engine, judge: Judge) -> None:
+    def __init__(self, engine: SimulationEngine, judge: Judge) -> None:
         self.engine, self.judge, self.manifest = engine, judge, judge.manifest
         self.random = random.Random(0)
         self.clock = 0

@@ -7,7 +7,7 @@ from bnn2pga.tools.manifest import Manifest
 from bnn2pga.tools.netlist import model_text
 
 from .engines.engine import to_hex
-from .ports import Ports, weights_file
+from .ports import port_widths
 from .stimulus import all_rows, input_count, random_rows, work_per_row
 from .templates import render
 
@@ -22,19 +22,17 @@ def testbench_files(manifest: Manifest, network: Network, verilog: str) -> dict[
     count = min(max(_WORK // work, _ROWS[0]), _ROWS[-1])
     few = input_count(network) <= count
     rows = (all_rows(network) if few else random_rows(network, count)).astype(np.int64)
-    ports, top = Ports.of(manifest), manifest.top
+    ports, top = port_widths(manifest), manifest.top
     data = ("x", "y") if manifest.interface == "comb" else ("s_axis_tdata", "m_axis_tdata")
     models = model_text(manifest.family, verilog)
     bench = render(
         "testbench.v",
         top=top,
         manifest=manifest,
-        ports=ports,
         rows=len(rows),
-        input_width=ports.widths[data[0]],
-        output_width=ports.widths[data[1]],
+        input_width=ports[data[0]],
+        output_width=ports[data[1]],
         models=bool(models),
-        weights=weights_file(manifest),
     )
     files = {
         f"{top}_tb.v": bench,

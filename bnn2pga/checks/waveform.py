@@ -8,24 +8,25 @@ import numpy as np
 from vcd import VCDWriter
 
 from bnn2pga.network.names import identifiers
+from bnn2pga.tools.ports import CLOCK
 
-from .engines.engine import UNKNOWN, Bits, Engine
+from .engines.engine import UNKNOWN, Bits, SimulationEngine
+from .failure import Failure
 from .judge import Judge, code_name, row_names
-from .ports import CLOCK, Ports
-from .result import Failure
+from .ports import port_widths
 
 _PERIOD_NS = 10
 _CLOCKS_AFTER = 8
 _BYTES_HELD = 1 << 28
 
 
-class Recorder(Engine):
+class Recorder(SimulationEngine):
     """An engine that remembers its first clocks, and its latest."""
 
-    def __init__(self, engine: Engine, judge: Judge) -> None:
+    def __init__(self, engine: SimulationEngine, judge: Judge) -> None:
         self._engine, self._judge, self.lanes = engine, judge, engine.lanes
         manifest = judge.manifest
-        self._ports = {n: width for n, width in Ports.of(manifest).widths.items() if n != CLOCK}
+        self._ports = {n: width for n, width in port_widths(manifest).items() if n != CLOCK}
         self._widths = self._ports | {probe.net: probe.width for probe in judge.probes}
         length = 2 * (manifest.latency + manifest.interval) + 64
         self._length = min(length, _BYTES_HELD // (self.lanes * sum(self._widths.values())) + 16)

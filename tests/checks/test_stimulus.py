@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from bnn2pga.checks.stimulus import EXHAUSTIVE_ROWS, input_count, own_rows
-from bnn2pga.network import Edge, Layer, Network
+from bnn2pga.network import Edge, Layer, Network, Table
 from tests import networks
 from tests.checks.designs import classifier
 
@@ -38,6 +38,20 @@ def test_far_thresholds_are_met_from_both_sides(top, levels, depth):
     networks.add_output(network, last)
     sums = network.sums(last, network.trace(own_rows(network, 2000).astype(np.int64)))
     assert (sums == thresholds).any(axis=0).all() and (sums == thresholds - 1).any(axis=0).all()
+
+
+def test_rows_reach_the_rare_entries_of_a_lut():
+    """Each input of these LUTs is 1 on one random row in eight."""
+    rng, network = np.random.default_rng(0), Network()
+    network.add("x", networks.plain_input((24,), 64))
+    signs = np.diag(rng.choice([-1, 1], 24))
+    steps = np.where(signs.sum(axis=1, keepdims=True) > 0, 56, -7)
+    network.add("signals", Layer((24,), steps), {"x": Edge(signs)})
+    weights = np.kron(np.eye(4, dtype=np.int64), 1 << np.arange(6))
+    table = Table.dense(rng.integers(0, 2, (4, 64)))
+    network.add("luts", Layer((4,), table=table), {"signals": Edge(weights)})
+    rows = own_rows(networks.add_output(network, "luts"), 4000).astype(np.int64)
+    assert all(len(set(sums)) == 64 for sums in network.sums("luts", network.trace(rows)).T)
 
 
 def test_rows_reach_the_ends_of_the_difference_of_two_neurons():

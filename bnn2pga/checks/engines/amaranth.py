@@ -5,14 +5,17 @@ from typing import Any
 from amaranth import ClockDomain, Module
 from amaranth.sim import Simulator
 
-from ..ports import Ports
+from bnn2pga.tools.manifest import Manifest
+
 from .engine import Bits, to_bits
 from .single import SingleLane
 
 
 class AmaranthEngine(SingleLane):
-    def __init__(self, component: Any, ports: Ports) -> None:
-        super().__init__(ports, {})
+    """Steps a test bench of Amaranth's by hand, one clock at a time."""
+
+    def __init__(self, component: Any, manifest: Manifest) -> None:
+        super().__init__(manifest, {})
         m = Module()
         m.domains.sync = self._domain = ClockDomain()
         m.submodules.top = self._component = component

@@ -6,22 +6,22 @@ from itertools import pairwise
 
 import numpy as np
 
-from bnn2pga.tools.netlist import Kind, Netlist
+from bnn2pga.tools.netlist import BitNetlist, Kind
 
-from .engine import Bits, Engine, to_bits
-from .kernel import VECTOR_LANES, Kernel
+from .engine import Bits, SimulationEngine, to_bits
+from .kernel import VECTOR_LANES, GateLoop
 from .memories import Reads, Writes, power_up
 from .planes import ONES, Tap, random_planes, to_lanes, to_planes
 
 
-class Simulator(Engine):
+class Simulator(SimulationEngine):
     """Simulates a netlist clock by clock. `lanes` is rounded up to a multiple of 128.
 
     Values are 0 or 1. What Verilog leaves unknown is random, and differs between lanes: a result
     that depends on it is wrong in some of them.
     """
 
-    def __init__(self, netlist: Netlist, lanes: int = 1) -> None:
+    def __init__(self, netlist: BitNetlist, lanes: int = 1) -> None:
         self.netlist = netlist
         self.lanes = -(-lanes // VECTOR_LANES) * VECTOR_LANES
         registers = netlist.nodes(Kind.REGISTER)
@@ -32,7 +32,7 @@ class Simulator(Engine):
         invert = following & 1
         copies = np.stack([following, 1 - invert, invert * ones], axis=1)
         fanin = np.concatenate([netlist.fanin, np.array([[ones, 1, 0]], np.int32), copies])
-        self._kernel = Kernel(fanin, self.lanes)
+        self._kernel = GateLoop(fanin, self.lanes)
         self._values = values = self._kernel.values
         self._next = values[len(fanin) - len(registers) :]
         self._state = values[registers[0] if len(registers) else 0 :][: len(registers)]

@@ -25,7 +25,7 @@ def to_hex(bits: Bits) -> str:
     return "".join("0123456789abcdefx"[value] for value in values[::-1])
 
 
-class Engine(ABC):
+class SimulationEngine(ABC):
     """`lanes` copies of a design, which share a clock. Inputs start at 0."""
 
     lanes = 1

@@ -12,11 +12,12 @@ import numpy as np
 from bnn2pga import progress
 from bnn2pga.errors import InputError
 from bnn2pga.tools.design import Design
+from bnn2pga.tools.manifest import Manifest
 from bnn2pga.tools.netlist import model_text
+from bnn2pga.tools.ports import CLOCK
 from bnn2pga.tools.run import command, complaint, run, workspace
 
-from ..ports import CLOCK, Ports
-from ..result import Failure
+from ..failure import Failure
 from ..templates import render
 from .engine import UNKNOWN, Bits
 from .single import SingleLane
@@ -39,22 +40,22 @@ def _pieces(width: int) -> list[tuple[int, int]]:
 class _Piped(SingleLane):
     process: "subprocess.Popen[bytes]"
 
-    def bench(self, top: str) -> str:
+    def bench(self, manifest: Manifest) -> str:
         return render(
             "bridge.v",
             bench=_BENCH,
-            top=top,
-            ports=self.ports,
-            clocked=CLOCK in self.ports.inputs,
+            top=manifest.top,
+            ports=manifest.ports,
+            clocked=CLOCK in self.widths,
             pieces=_pieces,
             piece_bits=_PIECE_BITS,
-            inputs={name: self.ports.inputs[name] for name in self.inputs},
+            inputs={name: self.widths[name] for name in self.inputs},
             watched=self.watched,
-            checked=self.ports.widths | self.watched,
+            checked=self.widths,
         )
 
     def check_widths(self) -> None:
-        widths = (self.ports.widths | self.watched).items()
+        widths = self.widths.items()
         for (name, width), found in zip(widths, map(int, self._answer().split()), strict=True):
             if found != width:
                 raise Failure(f"`{name}` has {found} bits, but by the manifest it has {width}")
@@ -63,7 +64,7 @@ class _Piped(SingleLane):
         words = [
             f"{value >> low & (1 << _PIECE_BITS) - 1:x}"
             for name, value in self.inputs.items()
-            for _, low in _pieces(self.ports.inputs[name])
+            for _, low in _pieces(self.widths[name])
         ]
         assert self.process.stdin
         with suppress(BrokenPipeError):  # the answer then tells
@@ -133,9 +134,9 @@ def external_engine(simulator: str, design: Design, nets: dict[str, int]) -> Ite
     """`simulator` is `icarus` or `verilator`. `nets` are the widths of the nets to watch."""
     manifest = design.manifest
     verilog = design.verilog.read_text("utf-8", "replace")
-    engine = _Piped(Ports.of(manifest), nets)
+    engine = _Piped(manifest, nets)
     models = model_text(manifest.family, verilog)
-    sources = dict(zip(_SOURCES, (models, verilog, engine.bench(manifest.top)), strict=True))
+    sources = dict(zip(_SOURCES, (models, verilog, engine.bench(manifest)), strict=True))
     with workspace(sources) as folder:
         pipe = subprocess.PIPE
         words = _build(simulator, folder)

@@ -50,7 +50,7 @@ def _compiled(plane_bytes: int) -> tuple[wasmtime.Engine, wasmtime.Module]:
     return engine, wasmtime.Module(engine, _LOOP.format(vectors=vectors, plane_bytes=plane_bytes))
 
 
-class Kernel:
+class GateLoop:
     """Holds a plane per node in `values`. Of a gate's fan-in, only high may be complemented."""
 
     def __init__(self, fanin: Literals, lanes: int) -> None:

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bnn2pga.tools.netlist import Memory
-from bnn2pga.tools.netlist.circuit import Port
+from bnn2pga.tools.netlist.circuit import MemoryPort
 
 from .engine import UNKNOWN
 from .planes import ONES, Planes, Tap, random_planes, to_lanes, to_planes
 
 Indices = NDArray[np.intp]
-Placed = tuple[Memory, int, Port]  # a port, with its memory and that memory's first plane
+Placed = tuple[Memory, int, MemoryPort]  # a port, with its memory and that memory's first plane
 
 
 def power_up(

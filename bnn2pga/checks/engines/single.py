@@ -4,17 +4,20 @@ from abc import abstractmethod
 
 import numpy as np
 
-from ..ports import CLOCK, Ports
-from .engine import Bits, Engine, to_bits, to_int
+from bnn2pga.tools.manifest import Manifest
+from bnn2pga.tools.ports import CLOCK
+
+from ..ports import port_widths
+from .engine import Bits, SimulationEngine, to_bits, to_int
 
 
-class SingleLane(Engine):
+class SingleLane(SimulationEngine):
     """`nets` are the widths of the inner nets that will be peeked."""
 
-    def __init__(self, ports: Ports, nets: dict[str, int]) -> None:
-        self.ports = ports
-        self.inputs = {name: 0 for name in ports.inputs if name != CLOCK}
-        self.watched = ports.outputs | nets
+    def __init__(self, manifest: Manifest, nets: dict[str, int]) -> None:
+        self.widths = port_widths(manifest) | nets
+        self.inputs = {name: 0 for name in port_widths(manifest, inputs=True) if name != CLOCK}
+        self.watched = port_widths(manifest, inputs=False) | nets
         self._values: dict[str, Bits] | None = None
         self._edge_due = False
 
@@ -28,7 +31,7 @@ class SingleLane(Engine):
 
     def peek(self, name: str) -> Bits:
         if name in self.inputs:
-            return to_bits(self.inputs[name], self.ports.inputs[name])[None]
+            return to_bits(self.inputs[name], self.widths[name])[None]
         return self._settled()[name][None]
 
     def tick(self) -> None:

@@ -1,13 +1,13 @@
 """Proof that the Verilog on disk equals the network. It shares no code with the compiler."""
 
+from bnn2pga.results.proof import Proof
 from bnn2pga.tools.design import NETWORK, Design
 from bnn2pga.tools.netlist import NetlistError
 
 from ..check import verify_design
-from ..result import Failure
+from ..failure import Failure
 from ..stimulus import EXHAUSTIVE_ROWS, input_count
 from .exhaustive import is_small, prove_array
-from .result import Proof
 from .tree import prove_tree
 
 __all__ = ["Proof", "prove_design"]

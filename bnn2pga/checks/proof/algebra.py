@@ -8,12 +8,12 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from ..result import Failure
+from ..failure import Failure
 
 Bits = Sequence[int]
 
-_MOST_TABLE_VARIABLES = 16
-_MOST_DIAGRAM_STEPS = 4_000_000
+_MOST_TABLE_VARIABLES = 16  # beyond 8 KiB per table, a BDD is quicker
+_MOST_BDD_STEPS = 4_000_000  # about 1 GB
 
 
 class Algebra:
@@ -53,8 +53,8 @@ class Algebra:
         return self.both(~self.exceeds(least, word), ~self.exceeds(word, most))
 
 
-class _Diagrams(Algebra):
-    """Reduced ordered binary decision diagrams, for functions too wide for a table."""
+class _Bdd(Algebra):
+    """Reduced ordered binary decision diagrams (BDDs), for functions too wide for a table."""
 
     def __init__(self) -> None:
         self._nodes = [(-1, 0, 0)]  # variable, high, low; a low branch is never complemented
@@ -78,7 +78,7 @@ class _Diagrams(Algebra):
             return select ^ low
         key = select, high, low
         if key not in self._known:
-            if len(self._known) > _MOST_DIAGRAM_STEPS:
+            if len(self._known) > _MOST_BDD_STEPS:
                 raise Failure("a part of its logic is too irregular to decide")
             top = max([self._nodes[max(f, ~f)][0] for f in key])
             highs, lows = zip(*[self._branches(f, top) for f in key], strict=True)
@@ -94,17 +94,17 @@ class _Diagrams(Algebra):
 
 @contextmanager
 def algebra_of(count: int) -> Iterator[tuple[Algebra, list[int]]]:
-    """An algebra and its variables. Diagrams stay small if the weightiest bits come last."""
+    """An algebra and its variables. BDDs stay small if the weightiest bits come last."""
     if count <= _MOST_TABLE_VARIABLES:
         tables: list[int] = []
         for rows in (1 << index for index in range(count)):
             tables = [table | table << rows for table in tables] + [(1 << rows) - 1 << rows]
         yield Algebra(), tables
         return
-    diagrams, depth = _Diagrams(), sys.getrecursionlimit()
+    bdd, depth = _Bdd(), sys.getrecursionlimit()
     sys.setrecursionlimit(depth + count)  # `mux` descends once per variable
     try:
-        yield diagrams, [diagrams.node(index, -1, 0) for index in range(count)]
+        yield bdd, [bdd.node(index, -1, 0) for index in range(count)]
     finally:
         sys.setrecursionlimit(depth)
 

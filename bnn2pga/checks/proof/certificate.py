@@ -21,7 +21,7 @@ Wire = Index | None
 Term = tuple[Index, int]  # what is added, and its coefficient
 
 
-class Sum(msgspec.Struct):
+class PlannedSum(msgspec.Struct):
     """`offset + bits` is, modulo `2^len(bits)`, the total of some inputs and earlier sums."""
 
     bits: Annotated[list[Index], msgspec.Meta(max_length=64)]
@@ -30,7 +30,7 @@ class Sum(msgspec.Struct):
     sums: list[Term]
 
 
-class Plan(msgspec.Struct):
+class AdderPlan(msgspec.Struct):
     """A circuit of adders, each as columns of literals and the bits of their sum.
 
     Its nets count from 1. The first are the bits of its inputs, which reach the values `tops`.
@@ -38,10 +38,10 @@ class Plan(msgspec.Struct):
 
     tops: list[Index]
     adders: list[tuple[list[list[Index]], list[Index]]]
-    sums: list[Sum]
+    sums: list[PlannedSum]
 
 
-class Group(msgspec.Struct):
+class PlanCopy(msgspec.Struct):
     """A copy of a plan in the Verilog.
 
     `inputs` counts through the elements of all nodes. `wires` holds the nets after the inputs'.
@@ -54,19 +54,19 @@ class Group(msgspec.Struct):
     neurons: dict[Index, Index]
 
 
-class Node(msgspec.Struct):
+class NodeHints(msgspec.Struct):
     """`codes` and `winners` are by element. A winner is the value and index that a match gives."""
 
     reads: list[tuple[Index, Index]] = []  # an element of an earlier node, and a bit of its code
     signals: dict[str, Width] = {}  # by path below the datapath, how many of the lowest bits count
-    groups: list[Group] = []
+    groups: list[PlanCopy] = []
     codes: dict[Index, list[Wire]] = {}
     winners: dict[Index, list[tuple[list[Wire], list[Wire]]]] = {}
 
 
 class Certificate(msgspec.Struct):
-    plans: list[Plan]
-    nodes: dict[str, Node]
+    plans: list[AdderPlan]
+    nodes: dict[str, NodeHints]
 
 
 def read_certificate(folder: Path) -> Certificate:

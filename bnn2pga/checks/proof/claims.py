@@ -11,6 +11,7 @@ from functools import reduce
 from typing import Protocol
 
 from .algebra import Algebra, Bits, constant
+from .reference import Interval, Staircase
 
 Wanted = tuple[Sequence[Bits], int]
 _ALWAYS = -1
@@ -25,7 +26,7 @@ def unchanged(logic: Algebra, operands: list[Bits]) -> Wanted:
 
 
 @dataclass(frozen=True)
-class Total:
+class SumClaim:
     """The low `width` bits of the operands' sum."""
 
     width: int
@@ -35,7 +36,7 @@ class Total:
 
 
 @dataclass(frozen=True)
-class Best:
+class ArgmaxClaim:
     """Of operands that alternate between value and index: the first largest, or smallest, pair."""
 
     is_max: bool
@@ -49,39 +50,36 @@ class Best:
 
 
 @dataclass(frozen=True)
-class Activation:
-    """A neuron's code of `width` bits, from how far its sum lies above the lowest that it can be.
+class ActivationClaim:
+    """A neuron's code of `width` bits, by its `staircase`.
 
-    That excess is at most `span`. It is `offset + Σ weight·operand` modulo `2^bits`, where `terms`
-    holds each operand's weight, lowest value and highest value. The code is `first` plus the number
-    of `steps` that the excess reaches or, if there are none, plus the excess.
+    The staircase's excess is `offset + Σ weight·operand` modulo `2^bits`, where `terms` holds each
+    operand's weight and range.
     """
 
-    terms: tuple[tuple[int, int, int], ...]
+    terms: tuple[tuple[int, Interval], ...]
     offset: int
     bits: int
-    span: int
-    first: int
-    steps: tuple[int, ...] | None
+    staircase: Staircase
     width: int
 
     def __call__(self, logic: Algebra, operands: list[Bits]) -> Wanted:
         excess, possible = constant(self.offset, self.bits), _ALWAYS
-        for word, (weight, low, high) in zip(operands, self.terms, strict=True):
-            possible = logic.both(possible, logic.within(word, low, high))
+        for word, (weight, interval) in zip(operands, self.terms, strict=True):
+            possible = logic.both(possible, logic.within(word, *interval))
             for place in range(self.bits):
                 if weight >> place & 1:
                     excess = logic.add(excess, [*[0] * place, *word])
-        possible = logic.both(possible, logic.within(excess, 0, self.span))
-        if self.steps is None:
-            return [logic.add(constant(self.first, self.width), excess)], possible
-        return [self._staircase(logic, self.steps, excess, 0)], possible
+        possible = logic.both(possible, logic.within(excess, 0, self.staircase.span))
+        if (steps := self.staircase.steps) is None:
+            return [logic.add(constant(self.staircase.codes[0], self.width), excess)], possible
+        return [self._code(logic, steps, excess, 0)], possible
 
-    def _staircase(self, logic: Algebra, steps: Sequence[int], rest: Bits, base: int) -> Bits:
+    def _code(self, logic: Algebra, steps: Sequence[int], rest: Bits, base: int) -> Bits:
         """The code for an excess of `base + rest`."""
         reached = bisect_right(steps, base)
         if reached == bisect_right(steps, base + (1 << len(rest)) - 1):
-            return constant(self.first + reached, self.width)
+            return constant(self.staircase.codes[reached], self.width)
         *lower, top = rest
-        high = self._staircase(logic, steps, lower, base + (1 << len(lower)))
-        return logic.choose(top, high, self._staircase(logic, steps, lower, base))
+        high = self._code(logic, steps, lower, base + (1 << len(lower)))
+        return logic.choose(top, high, self._code(logic, steps, lower, base))

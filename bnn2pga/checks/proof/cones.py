@@ -7,7 +7,7 @@ import numpy as np
 
 from .algebra import algebra_of
 from .claims import Claim
-from .pipeline import Logic
+from .pipeline import Unclocked
 
 # A number as literals of the netlist, lowest bit first. None is a bit that no net is known to hold:
 # as an operand it may be anything, and as a result nothing is checked.
@@ -26,7 +26,7 @@ class Cone(NamedTuple):
 class Cones:
     """Decides claims about small pieces of a pipeline's logic. Like pieces are decided once."""
 
-    def __init__(self, logic: Logic) -> None:
+    def __init__(self, logic: Unclocked) -> None:
         self._sources, self._fanin = logic.sources.data, logic.fanin.ravel().data
         self._is_gate = logic.is_gate.tobytes()
         self._verdicts: dict[tuple[Claim, Cone], bool] = {}

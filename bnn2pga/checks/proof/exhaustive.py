@@ -6,12 +6,12 @@ from bnn2pga import progress
 from bnn2pga.network import Ints, Network, bits_for
 from bnn2pga.tools.design import Design
 
-from ..result import Failure
+from ..failure import Failure
 from ..stimulus import input_count, work_per_row
 from .cones import Cone, Cones
-from .pipeline import Logic, unclocked
+from .pipeline import Unclocked, unclocked
 from .source import read_source
-from .streams import Side, Stream, whole_rows
+from .streams import Side, StreamObligations, whole_rows
 
 MOST_ROWS = 1 << 20
 _MOST_WORK = 1 << 35  # in the units of `work_per_row`
@@ -30,7 +30,7 @@ def prove_array(design: Design) -> list[str]:
         logic = unclocked(netlist, rows.nets, results.nets, 0)
         holds = ["No register lies between `x` and `y`."]
     else:
-        stream = Stream(netlist, manifest)
+        stream = StreamObligations(netlist, manifest)
         rows, results = stream.rows, stream.results
         logic = unclocked(netlist, rows.nets, results.nets, stream.latency, stream.lockstep())
         holds = [
@@ -45,7 +45,7 @@ def prove_array(design: Design) -> list[str]:
     return [f"The logic gives the network's result for each of the {count:,} inputs.", *holds]
 
 
-def _compare(network: Network, logic: Logic, rows: Side, results: Side) -> None:
+def _compare(network: Network, logic: Unclocked, rows: Side, results: Side) -> None:
     levels, count, cones = network.input_levels, input_count(network), Cones(logic)
     pins = [bit for word in rows.words for bit in word]
     cone = cones.between([pins, logic.unknown], [cones.word(word) for word in results.words])

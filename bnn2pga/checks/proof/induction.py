@@ -11,10 +11,10 @@ from importlib import resources
 
 from bnn2pga import progress
 from bnn2pga.errors import ToolError
-from bnn2pga.tools.netlist import Kind, Netlist
+from bnn2pga.tools.netlist import BitNetlist, Kind
 from bnn2pga.tools.run import complaint, run, workspace
 
-from ..result import Failure
+from ..failure import Failure
 
 Watched = Mapping[str, Sequence[int]]  # literals, by port of the monitor
 
@@ -25,7 +25,7 @@ _NO_PROOF = "Called with -verify and proof did fail!"
 class Induction:
     """Collects obligations, and discharges them in one run of Yosys."""
 
-    def __init__(self, netlist: Netlist, reset: int) -> None:
+    def __init__(self, netlist: BitNetlist, reset: int) -> None:
         self.netlist, self._reset = netlist, reset
         self.kinds, self.fanin = netlist.kinds.tobytes(), netlist.fanin.ravel().data
         self.reads = {

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bnn2pga.tools.netlist import Kind, Literals, Netlist
+from bnn2pga.tools.netlist import BitNetlist, Kind, Literals
 
-from ..result import Failure
+from ..failure import Failure
 
 
-class Logic(NamedTuple):
+class Unclocked(NamedTuple):
     """A netlist's gates, with each register replaced by what it takes in.
 
     `sources` holds the literal that stands for each node. The inputs count as no gates.
@@ -24,8 +24,12 @@ class Logic(NamedTuple):
 
 
 def unclocked(
-    netlist: Netlist, inputs: Sequence[int], outputs: Sequence[int], stages: int, advance: int = 1
-) -> Logic:
+    netlist: BitNetlist,
+    inputs: Sequence[int],
+    outputs: Sequence[int],
+    stages: int,
+    advance: int = 1,
+) -> Unclocked:
     """Fail unless `outputs` are what the logic gave for the `inputs` of `stages` steps before.
 
     A step is a clock in which the literal `advance` is high; in others, every register must keep
@@ -55,11 +59,11 @@ def unclocked(
     for _ in range(len(passed).bit_length()):  # each round doubles the registers passed
         sources[passed] = sources[sources[passed] >> 1] ^ sources[passed] & 1
     unknown = (2 * np.flatnonzero(is_unknown & is_reached)).tolist()
-    return Logic(sources, is_gate, sources[fanin >> 1] ^ fanin & 1, unknown)
+    return Unclocked(sources, is_gate, sources[fanin >> 1] ^ fanin & 1, unknown)
 
 
 def _taken(
-    netlist: Netlist, registers: NDArray[np.intp], advance: int
+    netlist: BitNetlist, registers: NDArray[np.intp], advance: int
 ) -> tuple[Literals, NDArray[np.bool_]]:
     """What each register takes in a step, and whether it stands still between steps."""
     following = netlist.fanin[registers, 1]

@@ -4,11 +4,11 @@ import re
 
 from bnn2pga import progress
 from bnn2pga.tools.design import Design
-from bnn2pga.tools.netlist import Netlist, read_netlist
+from bnn2pga.tools.netlist import BitNetlist, read_netlist
 from bnn2pga.tools.run import workspace
 
-from ..ports import CLOCK, Ports
-from ..result import Failure
+from ..failure import Failure
+from ..ports import require_ports
 
 _PIECE = re.compile(r'\\\S+|"\w*"|//.*|/\*(?s:.*?)\*/|\(\*.*?\*\)')
 _DIRECTIVE = re.compile(
@@ -54,17 +54,14 @@ _OPERATION = re.compile(rf"(?:{_OPERAND})? *[~&|^+]{_OPERAND}")
 _ASSIGNMENT = re.compile(r"\\\S+|\bassign\s((?>(?:\\\S+|[^=\\])+))=((?>(?:\\\S+|[^;\\])+));")
 
 
-def read_source(design: Design) -> Netlist:
+def read_source(design: Design) -> BitNetlist:
     """The top module, if it has just the manifest's ports and clock."""
     manifest = design.manifest
     with progress.step("Reading the Verilog"):
         text = _vetted(design.verilog.read_bytes().decode("latin-1").replace("\r\n", "\n"))
         with workspace({"design.v": _ASSIGNMENT.sub(_directed, text)}) as folder:
             netlist = read_netlist(folder / "design.v", manifest.top, manifest.family)
-    sides = netlist.inputs, netlist.outputs
-    Ports.of(manifest).require(Ports(*({n: len(b) for n, b in side.items()} for side in sides)))
-    if netlist.clock not in (None, CLOCK):
-        raise Failure(f"`{netlist.clock}` clocks its registers")
+    require_ports(manifest, netlist)
     return netlist
 
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from bnn2pga.network import Beats
 from bnn2pga.tools.manifest import Manifest
-from bnn2pga.tools.netlist import Netlist
+from bnn2pga.tools.netlist import BitNetlist
 
-from ..result import Failure
+from ..failure import Failure
 from .induction import Induction
 
 Nets = list[int]  # literals of the netlist
@@ -51,7 +51,9 @@ class Side:
         return self.nets[slot * self.bits + bit :: beats.per_beat * self.bits]
 
 
-def whole_rows(netlist: Netlist, manifest: Manifest, source: str, sink: str) -> tuple[Side, Side]:
+def whole_rows(
+    netlist: BitNetlist, manifest: Manifest, source: str, sink: str
+) -> tuple[Side, Side]:
     """The rows on ports that have one beat for each."""
     inputs, outputs = manifest.input, manifest.output
     if (inputs.count, outputs.count, manifest.interval) != (1, 1, 1):
@@ -64,13 +66,13 @@ def whole_rows(netlist: Netlist, manifest: Manifest, source: str, sink: str) -> 
     )
 
 
-class Stream:
+class StreamObligations:
     """A core that takes a row in one beat, directly at the ports or behind narrower ones.
 
     `rows`, `results` and `latency` are the core's. The rest of the proof may treat it as the top.
     """
 
-    def __init__(self, netlist: Netlist, manifest: Manifest) -> None:
+    def __init__(self, netlist: BitNetlist, manifest: Manifest) -> None:
         self._netlist, self._manifest = netlist, manifest
         self._induction = Induction(netlist, self._net("rst")[0])
         self._ports = dict(zip(_HANDSHAKE, map(self._net, _PORTS), strict=True))

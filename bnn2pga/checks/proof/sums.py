@@ -6,16 +6,16 @@ from collections.abc import Iterable
 
 from bnn2pga.network import bits_for
 
-from ..result import Failure
-from .certificate import Plan, Sum
+from ..failure import Failure
+from .certificate import AdderPlan, PlannedSum
 
 Weights = dict[int, int]  # by input of the plan
 
 
-class Sums:
+class AdderIdentities:
     """If the plan's adders add, then sum `i` is `Σ weights[i]·inputs`, modulo its width."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: AdderPlan) -> None:
         self._plan = plan
         self._inputs: list[range] = []  # each one's literals
         end = 2
@@ -28,7 +28,7 @@ class Sums:
             self._check(total)
             self._record(total)
 
-    def _record(self, total: Sum) -> None:
+    def _record(self, total: PlannedSum) -> None:
         weights: Weights = defaultdict(int)
         for index, coefficient in total.inputs:
             weights[index] += coefficient
@@ -41,7 +41,7 @@ class Sums:
         low, high = sum(end for end in ends if end < 0), sum(end for end in ends if end > 0)
         self._is_exact.append(total.offset <= low and high < total.offset + (1 << len(total.bits)))
 
-    def _check(self, total: Sum) -> None:
+    def _check(self, total: PlannedSum) -> None:
         """The sum less its terms, less a multiple of each adder's identity, must leave nothing."""
         modulus, rest = 1 << len(total.bits), _Polynomial(self._makers)
         rest.add_word(total.bits, 1, total.offset)
@@ -99,7 +99,7 @@ class _Polynomial:
         return -heapq.heappop(self._waiting) if self._waiting else None
 
 
-def _makers(plan: Plan, first: int) -> dict[int, int]:
+def _makers(plan: AdderPlan, first: int) -> dict[int, int]:
     """The adder that defines each net; -1 for the nets before `first`, which are given.
 
     One definition per net, from earlier nets, makes each a function of the inputs, even where the

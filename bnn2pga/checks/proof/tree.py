@@ -4,16 +4,16 @@ from dataclasses import replace
 
 from bnn2pga.network import Network
 from bnn2pga.tools.design import Design
-from bnn2pga.tools.netlist import Netlist
+from bnn2pga.tools.netlist import BitNetlist
 
-from ..result import Failure
+from ..failure import Failure
 from .certificate import Certificate, read_certificate
 from .claims import unchanged
 from .cones import Cones, resized
-from .nodes import Walk
+from .nodes import TreeWalk
 from .pipeline import unclocked
 from .source import read_source
-from .streams import Side, Stream, whole_rows
+from .streams import Side, StreamObligations, whole_rows
 
 _QUEUE_CLOCKS = 2  # of the latency
 
@@ -26,7 +26,7 @@ def prove_tree(design: Design) -> list[str]:
         rows, results = whole_rows(netlist, manifest, "x", "y")
         holds = _datapath(netlist, network, certificate, "", rows, results, 0)
         return [*holds, "No register lies between `x` and `y`."]
-    stream = Stream(netlist, manifest)
+    stream = StreamObligations(netlist, manifest)
     stages, width = stream.latency - _QUEUE_CLOCKS, len(stream.results.nets)
     results = replace(stream.results, nets=(stream.inner("handshake.result") + [0] * width)[:width])
     stream.queue(results.nets, stages)
@@ -39,7 +39,7 @@ def prove_tree(design: Design) -> list[str]:
 
 
 def _datapath(
-    netlist: Netlist,
+    netlist: BitNetlist,
     network: Network,
     certificate: Certificate,
     path: str,
@@ -55,7 +55,7 @@ def _datapath(
         return [] if found is None else cones.word(found.tolist())
 
     try:
-        walk = Walk(network, certificate, cones, net)
+        walk = TreeWalk(network, certificate, cones, net)
         codes = walk.outputs(rows.words)
     except LookupError:
         raise Failure("the certificate does not describe this network") from None

@@ -36,7 +36,7 @@ class Kind(IntEnum):
 
 
 @dataclass(frozen=True)
-class Port:
+class MemoryPort:
     """A memory's port. Reads are immediate; writes have an enable per bit, and a clock."""
 
     address: Literals
@@ -44,8 +44,8 @@ class Port:
     enable: Literals = field(default_factory=lambda: np.zeros(0, np.int32))
     clock: Literals = field(default_factory=lambda: np.zeros(0, np.int32))
 
-    def renumbered(self, new: Renumber) -> "Port":
-        return Port(new(self.address), new(self.data), new(self.enable), new(self.clock))
+    def renumbered(self, new: Renumber) -> "MemoryPort":
+        return MemoryPort(new(self.address), new(self.data), new(self.enable), new(self.clock))
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,8 @@ class Memory:
 
     init: NDArray[np.uint8]
     first_address: int
-    reads: list[Port]
-    writes: list[Port]
+    reads: list[MemoryPort]
+    writes: list[MemoryPort]
 
     def renumbered(self, new: Renumber) -> "Memory":
         reads, writes = ([p.renumbered(new) for p in ports] for ports in (self.reads, self.writes))
@@ -103,7 +103,7 @@ class Scope:
 
 
 @dataclass(frozen=True)
-class Netlist:
+class BitNetlist:
     """`fanin` is `(nodes, 3)`. Ports and nets are literals, lowest bit first.
 
     As `read_netlist` gives it, nodes are sorted by kind up to the first gate or read, and from

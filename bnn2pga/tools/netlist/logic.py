@@ -9,7 +9,6 @@ from .circuit import Kind
 Word = list[int]
 T = TypeVar("T")
 
-_BITWISE = {"$and": "both", "$or": "either", "$xor": "differ", "$xnor": "same"}
 _SHIFTS = "$shl", "$sshl", "$shr", "$sshr", "$shift", "$shiftx"
 
 
@@ -29,7 +28,7 @@ def inverted(word: Word) -> Word:
     return [bit ^ 1 for bit in word]
 
 
-class Logic:
+class GateBuilder:
     """A growing list of nodes, of which those from 2 to `nets` wait for their drivers."""
 
     def __init__(self, nets: int) -> None:
@@ -54,9 +53,6 @@ class Logic:
 
     def differ(self, a: int, b: int) -> int:
         return a ^ b if b < 2 else self.mux(a, b ^ 1, b)
-
-    def same(self, a: int, b: int) -> int:
-        return self.differ(a, b) ^ 1
 
     def nonzero(self, word: Word) -> int:
         return balanced(self.either, word or [0])
@@ -138,9 +134,13 @@ class Logic:
         if (bit := self._predicate(kind, a, b, signed)) is not None:
             return resized([bit], width)
         a, b = resized(a, width, signed), resized(b, width, signed)
-        if kind in _BITWISE:
-            return list(map(getattr(self, _BITWISE[kind]), a, b))
         match kind:
+            case "$and":
+                return list(map(self.both, a, b))
+            case "$or":
+                return list(map(self.either, a, b))
+            case "$xor" | "$xnor":
+                return list(map(self.differ, a, inverted(b) if kind == "$xnor" else b))
             case "$pos" | "$buf":
                 return a
             case "$not":

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from .circuit import Kind, Literals, Memory, Netlist, NetlistError, Port, Scope
-from .logic import Logic, Word, balanced, resized
+from .circuit import BitNetlist, Kind, Literals, Memory, MemoryPort, NetlistError, Scope
+from .logic import GateBuilder, Word, balanced, resized
 
 Json = dict[str, Any]
 Bits = list[int | str]  # as Yosys writes them: a net's number, or "0", "1", "x" or "z"
 # The netlist that a cell instantiates, and the values of its inputs when they are left open.
-Template = tuple[Netlist, dict[str, Word]]
+Template = tuple[BitNetlist, dict[str, Word]]
 
 _CONSTANTS = {"0": 0, "1": 1}
 
@@ -23,7 +23,7 @@ def is_instance(cell: Json) -> bool:
     return not cell["type"].startswith("$") or cell["type"].startswith(("$_", "$paramod"))
 
 
-def lower(module: Json, template: Callable[[Json], Template]) -> Netlist:
+def lower(module: Json, template: Callable[[Json], Template]) -> BitNetlist:
     """The module's netlist. Yosys's net numbers are its first nodes."""
     return _Module(module).build(template)
 
@@ -36,7 +36,7 @@ def _literals(word: Word) -> Literals:
     return np.array(word, np.int32)
 
 
-class _Module(Logic):
+class _Module(GateBuilder):
     def __init__(self, module: Json) -> None:
         self.module = module
         self.scope = Scope(module["netnames"], {})
@@ -47,7 +47,7 @@ class _Module(Logic):
             for name, m in module.get("memories", {}).items()
         }
 
-    def build(self, template: Callable[[Json], Template]) -> Netlist:
+    def build(self, template: Callable[[Json], Template]) -> BitNetlist:
         ports: dict[str, dict[str, Literals]] = {"input": {}, "output": {}}
         for name, port in self.module["ports"].items():
             if port["direction"] not in ports:
@@ -71,7 +71,7 @@ class _Module(Logic):
             memories += self.add_instances(*templates[key], group)
         kinds = np.frombuffer(self.kinds, np.uint8)
         fanin = np.frombuffer(self.fanin, np.int32).reshape(-1, 3)
-        return Netlist(kinds, fanin, ports["input"], ports["output"], memories, self.scope)
+        return BitNetlist(kinds, fanin, ports["input"], ports["output"], memories, self.scope)
 
     def word(self, bits: Bits) -> Word:
         return [2 * bit if isinstance(bit, int) else self.constant(bit) for bit in bits]
@@ -140,7 +140,7 @@ class _Module(Logic):
             _initialise(memory, cell)
             return
         address = self.word(pins["ADDR"]) or [0]
-        port = partial(Port, _literals(address), _literals(self.word(pins["DATA"])))
+        port = partial(MemoryPort, _literals(address), _literals(self.word(pins["DATA"])))
         if kind in ("$memrd", "$memrd_v2") and not clocked:
             join = balanced(partial(self.node, Kind.JOIN), address)
             for bit in pins["DATA"]:
@@ -153,7 +153,7 @@ class _Module(Logic):
             raise _not_modelled(cell)
 
     def add_instances(
-        self, inner: Netlist, defaults: dict[str, Word], group: list[tuple[str, Json]]
+        self, inner: BitNetlist, defaults: dict[str, Word], group: list[tuple[str, Json]]
     ) -> list[Memory]:
         """Copy `inner` once for each cell of the group, and return the copies' memories."""
         inputs: Word = []

@@ -11,25 +11,26 @@ from pathlib import Path
 
 import numpy as np
 
+from bnn2pga.targets import FAMILIES, GENERIC
 from bnn2pga.tools.run import Files, complaint, run, workspace
 
-from .circuit import Kind, Netlist, NetlistError
-from .models import MODELS
+from .circuit import BitNetlist, Kind, NetlistError
 from .module import Json, Template, is_instance, lower
-from .simplify import data_literals, simplified
+from .simplify import data_literals, shared, simplified
 
 Key = tuple[str, tuple[tuple[str, str], ...]]  # a cell's type and parameters
 
 _PROCESSES = "proc -noopt -norom"
+_FEW_USES = 8  # up to here, a primitive's copies are quicker simplified with the whole design
 
 
-def read_netlist(verilog: Path, top: str, family: str = "generic") -> Netlist:
+def read_netlist(verilog: Path, top: str, family: str = GENERIC.name) -> BitNetlist:
     """The module `top` of a Verilog file, which may instantiate the primitives of `family`."""
     script = f"read_verilog -nosynthesis -nomem2reg design.v; {_PROCESSES}"
     return _flatten(_yosys(script, {"design.v": verilog.read_bytes()}), top, family)
 
 
-def read_synthesized(netlist: bytes, top: str, family: str) -> Netlist:
+def read_synthesized(netlist: bytes, top: str, family: str) -> BitNetlist:
     """The same from Yosys's JSON after synthesis."""
     modules: dict[str, Json] = json.loads(netlist)["modules"]
     if any(cell["type"] == "$mem_v2" for cell in modules[top]["cells"].values()):
@@ -52,7 +53,7 @@ def _key(cell: Json) -> Key:
     return cell["type"], tuple(cell["parameters"].items())
 
 
-def _flatten(modules: dict[str, Json], top: str, family: str) -> Netlist:
+def _flatten(modules: dict[str, Json], top: str, family: str) -> BitNetlist:
     if top not in modules:
         raise NetlistError(f"it has no module `{top}`")
     uses = Counter(_key(c) for m in modules.values() for c in m["cells"].values() if is_instance(c))
@@ -71,8 +72,10 @@ def _flatten(modules: dict[str, Json], top: str, family: str) -> Netlist:
         if module is None or "blackbox" in module["attributes"]:
             raise NetlistError(f"the cell `{name}` has no simulation model")
         netlist = lower(module, template)
-        if uses[key] > 1 or not is_own:
-            netlist = simplified(netlist, share=not is_own)
+        if not is_own:
+            netlist = shared(netlist)
+        if uses[key] > (1 if is_own else _FEW_USES):
+            netlist = simplified(netlist)
         defaults = {
             port: [int(digit) for digit in value[::-1]]
             for port in netlist.inputs
@@ -81,7 +84,7 @@ def _flatten(modules: dict[str, Json], top: str, family: str) -> Netlist:
         templates[key] = netlist, defaults
         return templates[key]
 
-    return _with_clock(simplified(lower(modules[top], template), share=False))
+    return _with_clock(simplified(lower(modules[top], template)))
 
 
 def _derive(keys: list[Key], family: str) -> tuple[dict[str, Json], dict[Key, str]]:
@@ -92,7 +95,8 @@ def _derive(keys: list[Key], family: str) -> tuple[dict[str, Json], dict[Key, st
     for index, (name, parameters) in enumerate(keys):
         values = ", ".join(f".\\{parameter} ({_value(text)})" for parameter, text in parameters)
         lines.append(f"\\{name} {f'#({values}) ' if values else ''}cell{index} ();")
-    library = " ".join(f"+/{path}" for path in dict.fromkeys([MODELS["generic"], MODELS[family]]))
+    paths = dict.fromkeys(each.primitives.models for each in (GENERIC, FAMILIES[family]))
+    library = " ".join(f"+/{path}" for path in paths)
     script = f"read_verilog -defer -nowb -nomem2reg {library} cells.v; hierarchy -top every_cell"
     models = _yosys(f"{script}; {_PROCESSES}", {"cells.v": "\n".join([*lines, "endmodule"])})
     cells = models["every_cell"]["cells"]
@@ -106,7 +110,7 @@ def _value(text: str) -> str:
     return json.dumps(text[:-1] if re.fullmatch("[01xz]* +", text) else text)
 
 
-def _with_clock(netlist: Netlist) -> Netlist:
+def _with_clock(netlist: BitNetlist) -> BitNetlist:
     # A write port that is tied off, as in a block RAM used as a ROM, needs no clock.
     memories = [
         replace(memory, writes=[port for port in memory.writes if port.enable.any()])

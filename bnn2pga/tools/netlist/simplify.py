@@ -7,13 +7,48 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from .circuit import Kind, Literals, Netlist, NetlistError, substitute
+from .circuit import BitNetlist, Kind, Literals, NetlistError, substitute
 
 Nodes = NDArray[np.intp]
 
 
-def simplified(netlist: Netlist, *, share: bool) -> Netlist:
-    """With `share`, equal gates of one level become one, which shrinks a look-up table's tree."""
+def shared(netlist: BitNetlist) -> BitNetlist:
+    """The same nodes, with a wire in place of each gate that repeats an earlier one.
+
+    A LUT's tree of multiplexers then reads only the pins that its function depends on. This is for
+    a primitive's few gates, where NumPy's overhead would be all the work.
+    """
+    kinds, fanin = netlist.kinds.tolist(), netlist.fanin.tolist()
+    equals: dict[int, int] = {}
+    gates: dict[tuple[int, int, int], int] = {}
+
+    def literal(given: int) -> int:
+        if (node := given >> 1) not in equals:
+            equals[node] = 0 if kinds[node] == Kind.ZERO else 2 * node
+            if kinds[node] == Kind.GATE:
+                select, high, low = map(literal, fanin[node])
+                if select & 1:
+                    select, high, low = select ^ 1, low, high
+                high = ~high & 1 if high >> 1 == select >> 1 else high
+                low = low & 1 if low >> 1 == select >> 1 else low
+                if not select or high == low:
+                    equals[node] = low
+                elif high < 2 and low < 2:
+                    equals[node] = select ^ low
+                else:
+                    key = select, high ^ low & 1, low & ~1
+                    equals[node] = gates.setdefault(key, 2 * node ^ low & 1) ^ low & 1
+                is_first = equals[node] == 2 * node
+                fanin[node] = [select, high, low] if is_first else [0, *[equals[node]] * 2]
+        return equals[node] ^ given & 1
+
+    for node in range(len(kinds)):
+        literal(2 * node)
+    return replace(netlist, fanin=np.array(fanin, np.int32))
+
+
+def simplified(netlist: BitNetlist) -> BitNetlist:
+    """The netlist in the order and the normal form that `BitNetlist` describes."""
     kinds, fanin = netlist.kinds, netlist.fanin.copy()
     itself = 2 * np.arange(len(kinds), dtype=np.int32)
     literals = np.where(kinds == Kind.ZERO, 0, itself)
@@ -25,7 +60,7 @@ def simplified(netlist: Netlist, *, share: bool) -> Netlist:
         fanin[level] = sources
         reads_before[level] = reads_before[sources >> 1].max(axis=1) + (kind == Kind.READ)
         gates = level[kind == Kind.GATE]
-        fanin[gates], literals[gates] = _fold(fanin[gates], itself[gates], share)
+        fanin[gates], literals[gates] = _fold(fanin[gates], itself[gates])
         kept.append(level[literals[level] >> 1 == level])
     registers = netlist.nodes(Kind.REGISTER)
     fanin[registers] = substitute(literals, fanin[registers])
@@ -39,7 +74,7 @@ def simplified(netlist: Netlist, *, share: bool) -> Netlist:
     moved[order] = itself[: len(order)]
     literals = substitute(moved, literals)
     new = partial(substitute, literals)
-    result = Netlist(
+    result = BitNetlist(
         kinds[order],
         substitute(moved, fanin[order]),
         {name: new(bits) for name, bits in netlist.inputs.items()},
@@ -53,7 +88,7 @@ def simplified(netlist: Netlist, *, share: bool) -> Netlist:
     return result
 
 
-def data_literals(netlist: Netlist) -> Literals:
+def data_literals(netlist: BitNetlist) -> Literals:
     """Every literal that is read other than as a clock."""
     parts = [
         netlist.fanin[netlist.kinds >= Kind.GATE].ravel(),
@@ -65,7 +100,7 @@ def data_literals(netlist: Netlist) -> Literals:
     return np.concatenate(parts)
 
 
-def _fold(fanin: Literals, own: Literals, share: bool) -> tuple[Literals, Literals]:
+def _fold(fanin: Literals, own: Literals) -> tuple[Literals, Literals]:
     """Gates' fan-in in normal form, and the literal that each gate equals."""
     select, high, low = fanin.T
     swap = select & 1
@@ -75,14 +110,11 @@ def _fold(fanin: Literals, own: Literals, share: bool) -> tuple[Literals, Litera
     invert = low & 1
     high, low = high ^ invert, low ^ invert
     fanin = np.stack([select, high, low], axis=1)
-    if share:
-        _, first, same = np.unique(fanin, axis=0, return_index=True, return_inverse=True)
-        own = own[first[same.ravel()]]
     own = np.where((high == 1) & (low == 0), select, own)
     return fanin, np.where((select == 0) | (high == low), low, own) ^ invert
 
 
-def _levels(netlist: Netlist) -> Iterator[Nodes]:
+def _levels(netlist: BitNetlist) -> Iterator[Nodes]:
     """The gates, joins and reads, in groups whose fan-in lies in earlier groups."""
     is_logic = netlist.kinds >= Kind.GATE
     logic = np.flatnonzero(is_logic)
@@ -108,7 +140,7 @@ def _levels(netlist: Netlist) -> Iterator[Nodes]:
         raise NetlistError(f"a combinational loop runs through {_name(netlist, loop)}")
 
 
-def _loop(netlist: Netlist, stuck: NDArray[np.bool_]) -> Nodes:
+def _loop(netlist: BitNetlist, stuck: NDArray[np.bool_]) -> Nodes:
     """Every stuck node waits for another, so walking back must come round."""
     seen: dict[int, int] = {}
     node = int(stuck.argmax())
@@ -118,6 +150,6 @@ def _loop(netlist: Netlist, stuck: NDArray[np.bool_]) -> Nodes:
     return np.sort(list(seen)[seen[node] :])
 
 
-def _name(netlist: Netlist, nodes: Nodes) -> str:
+def _name(netlist: BitNetlist, nodes: Nodes) -> str:
     names = (name for node in nodes[:16] for name in netlist.scope.names(int(node)))
     return next((f"`{name}`" for name in names), "a net without a name")

@@ -28,6 +28,15 @@ def test_random_trees(tmp_path, seed):
     assert (proof.verdict, proof.failure) == ("proved", None)
 
 
+@pytest.mark.parametrize(
+    "seed", [5, *(pytest.param(n, marks=pytest.mark.slow) for n in range(50, 56))]
+)
+def test_random_tables(tmp_path, seed):
+    network = networks.with_tables(awkward(seed), seed)
+    proof = proof_of(tmp_path, network, target=TARGETS[seed % 4], interface="comb")
+    assert (proof.verdict, proof.failure) == ("proved", None)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8, 16))
 def test_random_pipelines(tmp_path, seed):

@@ -133,6 +133,21 @@ def test_every_changed_weight(compiled_once, read_once):
         )
 
 
+def test_every_changed_entry_of_a_lut(tmp_path, read_once):
+    network = networks.lut_classifier(0, per_class=2)
+    design, _ = write_design(tmp_path, network, target="xc7", **COMB)
+    assert prove_design(design).verdict == "proved"
+    for entry in range(16):
+        changed = Network()
+        for name in network:
+            node = network[name]
+            if name == "luts":
+                node = replace(node, table=replace(node.table, codes=node.table.codes.copy()))
+                node.table.codes[3, entry] ^= 1
+            changed.add(name, node, network.sources(name))
+        assert "neuron 3 of 'luts'" in failure(replace(design, network=changed))
+
+
 def numbers_in(value):
     """The container and key of each number in a JSON value."""
     for key, item in value.items() if isinstance(value, dict) else enumerate(value):

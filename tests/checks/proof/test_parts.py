@@ -5,11 +5,12 @@ from importlib import resources
 
 import pytest
 
+from bnn2pga.checks.failure import Failure
 from bnn2pga.checks.proof.algebra import algebra_of, constant
-from bnn2pga.checks.proof.certificate import Plan, Sum
-from bnn2pga.checks.proof.claims import Activation, Best, Total
-from bnn2pga.checks.proof.sums import Sums
-from bnn2pga.checks.result import Failure
+from bnn2pga.checks.proof.certificate import AdderPlan, PlannedSum
+from bnn2pga.checks.proof.claims import ActivationClaim, ArgmaxClaim, SumClaim
+from bnn2pga.checks.proof.reference import Interval, Staircase
+from bnn2pga.checks.proof.sums import AdderIdentities
 from bnn2pga.tools.run import run, workspace
 
 
@@ -24,16 +25,18 @@ def test_the_claims_mean_what_integers_do():
     rng = random.Random(0)
     for _ in range(200):
         a, b, c = (rng.randrange(8) for _ in range(3))
-        assert answer(Total(4), (a, 3), (b, 3), (c, 3)) == ([(a + b + c) % 16], True)
+        assert answer(SumClaim(4), (a, 3), (b, 3), (c, 3)) == ([(a + b + c) % 16], True)
         players = [word for i, value in enumerate((a, b, c)) for word in ((value, 3), (i, 2))]
         for best in (min, max):
             wanted = [best(a, b, c), [a, b, c].index(best(a, b, c))]
-            assert answer(Best(best is max), *players) == (wanted, True)
+            assert answer(ArgmaxClaim(best is max), *players) == (wanted, True)
         steps = tuple(sorted(rng.choices(range(1, 32), k=5)))
-        neuron = Activation(((3, 0, 7), (-2, 0, 5)), 10, 5, 31, 1, steps, 3)
+        codes = tuple(rng.choices(range(8), k=6))
+        terms = (3, Interval(0, 7)), (-2, Interval(0, 5))
+        neuron = ActivationClaim(terms, 10, 5, Staircase(31, steps, codes), 3)
         (code,), applies = answer(neuron, (a, 3), (b, 3))
         assert applies == (b <= 5)
-        assert not applies or code == 1 + sum(3 * a - 2 * b + 10 >= step for step in steps)
+        assert not applies or code == codes[sum(3 * a - 2 * b + 10 >= step for step in steps)]
 
 
 @pytest.mark.parametrize("width", [4, 12], ids=["tables", "diagrams"])
@@ -51,17 +54,24 @@ BOTH = [(0, 1), (1, 1)]
 
 
 def test_sums_give_their_weights():
-    sums = [Sum([6, 8], 0, BOTH, []), Sum([0, 6, 8, 0], 0, [], [(0, 2)])]
-    assert Sums(Plan([1, 1], HALF_ADDER, sums)).weights == [{0: 1, 1: 1}, {0: 2, 1: 2}]
+    sums = [PlannedSum([6, 8], 0, BOTH, []), PlannedSum([0, 6, 8, 0], 0, [], [(0, 2)])]
+    assert AdderIdentities(AdderPlan([1, 1], HALF_ADDER, sums)).weights == [
+        {0: 1, 1: 1},
+        {0: 2, 1: 2},
+    ]
 
 
 @pytest.mark.parametrize(
     ("adders", "sums", "reason"),
     [
-        (HALF_ADDER, [Sum([6, 8], 1, BOTH, [])], "do not add up"),
-        (HALF_ADDER, [Sum([6, 8], 0, [(0, 1), (1, 2)], [])], "do not add up"),
-        ([([[2, 4]], [6])], [Sum([6, 0], 0, BOTH, [])], "drops a carry"),
-        (HALF_ADDER, [Sum([6], 0, BOTH, []), Sum([6, 0], 0, [], [(0, 1)])], "overflowed"),
+        (HALF_ADDER, [PlannedSum([6, 8], 1, BOTH, [])], "do not add up"),
+        (HALF_ADDER, [PlannedSum([6, 8], 0, [(0, 1), (1, 2)], [])], "do not add up"),
+        ([([[2, 4]], [6])], [PlannedSum([6, 0], 0, BOTH, [])], "drops a carry"),
+        (
+            HALF_ADDER,
+            [PlannedSum([6], 0, BOTH, []), PlannedSum([6, 0], 0, [], [(0, 1)])],
+            "overflowed",
+        ),
         ([([[2, 6]], [6, 8])], [], "before it is made"),
         ([*HALF_ADDER, ([[2]], [6])], [], "not new"),
         ([*HALF_ADDER, ([[3, 4]], [6, 10])], [], "not new"),
@@ -69,7 +79,7 @@ def test_sums_give_their_weights():
 )
 def test_false_arithmetic_is_refused(adders, sums, reason):
     with pytest.raises(Failure, match=reason):
-        Sums(Plan([1, 1], adders, sums))
+        AdderIdentities(AdderPlan([1, 1], adders, sums))
 
 
 def test_the_queue_monitor_s_lemma_holds_whatever_the_design_does():

@@ -1,0 +1,11 @@
+"""How a check says that it does not hold."""
+
+from bnn2pga.results.simulation import Mismatch
+
+
+class Failure(Exception):
+    """A check that does not hold. The text says which, as a clause about the Verilog."""
+
+    def __init__(self, text: str, *, lane: int = 0, mismatch: Mismatch | None = None) -> None:
+        super().__init__(text)
+        self.lane, self.mismatch = lane, mismatch
