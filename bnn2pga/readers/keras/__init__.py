@@ -1,6 +1,12 @@
-"""Keras, Larq and QKeras files, translated to the ONNX graph that the interpreter reads.
+"""Keras models, with Larq's, QKeras's and HGQ2's layers, translated to ONNX for the interpreter.
 
-Nothing from the file is executed: its layers and quantisers are looked up by name in tables.
+    formats      the files, as a JSON description and the arrays of an HDF5 file
+    description  the JSON, as a tree of `SavedLayer`s
+    weights      each array, given to its layer
+    wiring       a walk from the inputs, which calls each layer's translator in the `catalogue`
+
+Nothing from the file is executed: a layer or function is looked up by its library and its name.
+A setting that no translator reads is refused.
 """
 
 from pathlib import Path
@@ -10,12 +16,13 @@ from onnx import ModelProto
 
 from bnn2pga import files
 
-from .saved import read_saved
+from .formats import read_saved
+from .refusals import understood
 from .wiring import translate
 
 
 def to_onnx(path: Path | str) -> ModelProto:
-    """The model in a `.h5` or `.keras` file at inference, with its weights quantised."""
+    """The model in a `.keras`, `.h5` or `.json` file at inference, with its weights quantised."""
     # A channel of zeros makes QKeras's scales divide by zero, harmlessly; constants are checked.
-    with files.naming(Path(path)), np.errstate(all="ignore"):
-        return translate(read_saved(files.read_bytes(Path(path))))
+    with files.naming(Path(path)), understood(), np.errstate(all="ignore"):
+        return translate(read_saved(Path(path)))

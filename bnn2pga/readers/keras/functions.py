@@ -1,104 +1,134 @@
-"""Activations and quantisers, from the name, string or configuration that a file gives."""
+"""Finds and calls an activation or quantiser, from the name, string or object that a file gives."""
 
 import ast
 import inspect
-from collections.abc import Callable
-from typing import Any
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bnn2pga.errors import InputError
 
-from . import larq, qkeras
+from . import activations, larq, operations, qkeras
+from .layer import OPS, SavedLayer, SavedSettings
+from .refusals import REBUILD
 
-_LONGEST_STRING = 300
-# These shape gradients or bookkeeping, and never a result.
-_TRAINING_ONLY = {
-    *("name", "trainable", "dtype", "batch_input_shape", "metrics", "clip_value", "beta"),
-    *("precision", "var_name", "use_ste", "use_variables"),
-}
-_AUTO_SCALED_ROLES = "kernel", "depthwise", "pointwise", "gamma", "variance"
-
-
-def relu(
-    x: Any, max_value: float | None = None, negative_slope: Any = 0, threshold: float = 0
-) -> Any:
-    if threshold or np.any(negative_slope):
-        x = np.where(x > threshold, x, (x - threshold) * negative_slope)
-    else:
-        x = x.then("Relu")
-    return x if max_value is None else np.minimum(x, max_value)
+_LONGEST_STRING = 300  # Python's parser recurses, and real quantisers take a third of this
+_KERAS_MODULES = re.compile(r"(keras|tf_keras|tensorflow(\.python)?\.keras)(\.|$)")
+_AUTO_SCALED = "kernel", "depthwise", "pointwise", "gamma", "variance"  # QKeras's choice
+_LIBRARIES = {"larq": larq.FUNCTIONS, "qkeras": qkeras.FUNCTIONS, OPS: operations.FUNCTIONS}
 
 
-def softmax(x: Any, axis: int = -1) -> Any:
-    return x.then("Softmax", axis=x.axis(axis))
+class QualifiedName(NamedTuple):
+    library: str | None  # None where the file does not say
+    name: str
 
 
-_COMMON: dict[str, Callable[..., Any]] = {
-    **qkeras.FUNCTIONS,
-    **larq.FUNCTIONS,
-    "linear": lambda x: x,
-    "relu": relu,
-    "relu6": lambda x: relu(x, 6),
-    "leaky_relu": lambda x: relu(x, negative_slope=0.2),
-    "elu": lambda x: x.then("Elu"),
-    "selu": lambda x: x.then("Selu"),
-    "softplus": lambda x: x.then("Softplus"),
-    "softsign": lambda x: x.then("Softsign"),
-    "tanh": lambda x: np.tanh(x),
-    "hard_tanh": lambda x: np.clip(x, -1.0, 1.0),
-    "sigmoid": qkeras.sigmoid,
-    "softmax": softmax,
-    "log_softmax": lambda x: x.then("LogSoftmax", axis=x.axis(-1)),
-}
-# One name, three functions.
-_DIALECTS: dict[str, dict[str, Callable[..., Any]]] = {
-    "qkeras": _COMMON,
-    "keras2": {**_COMMON, "hard_sigmoid": lambda x: np.clip(x * 0.2 + 0.5, 0.0, 1.0)},
-    "keras3": {**_COMMON, "hard_sigmoid": lambda x: np.clip(x + 3, 0.0, 6.0) / 6},
-}
+def identify(entry: Mapping[str, Any], name: str) -> QualifiedName:
+    """A class or function, from its `module` or a registered name such as "hgq>QDense"."""
+    package, _, name = name.rpartition(">")
+    # Before Keras 3.16 every function has the module "builtins". The main script has null.
+    module = entry.get("module", "builtins") or "__main__"
+    if module == "builtins":
+        return QualifiedName(package or None, name)
+    if _KERAS_MODULES.match(module):
+        return QualifiedName(OPS if "ops" in module.split(".") else "keras", name)
+    return QualifiedName(module.partition(".")[0], name)
 
 
-def apply(described: Any, x: Any, dialect: str, role: str) -> Any:
-    """`x` through the function. `role` is what it is applied to, such as "kernel"."""
-    if described is None:
+def snake_case(name: str) -> str:
+    """As Keras makes it from a class's name."""
+    return re.sub(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", name).lower()
+
+
+def call(function: Callable[..., Any], operands: Sequence[Any], settings: SavedSettings) -> Any:
+    """The function's result, given those settings that it has parameters for."""
+    parameters = inspect.signature(function).parameters
+    return function(*operands, **{key: settings[key] for key in settings if key in parameters})
+
+
+def through(layer: SavedLayer, key: str, x: Any) -> Any:
+    """A tensor or an array, passed through the activation or quantiser set under `key`."""
+    if (described := layer.config.get(key)) is None:
         return x
-    name, values, settings = _parse(described)
-    if (function := _DIALECTS[dialect].get(name)) is None:
-        raise InputError(
-            f"its activation or quantiser {name!r} is not supported; use one from docs/keras.md"
-        )
-    if settings.pop("qnoise_factor", 1) != 1:
+    name, function, values, settings = _find(described, layer)
+    if settings.get("qnoise_factor", 1) != 1:
         raise InputError(f"its {name} is only partly applied; set qnoise_factor to 1")
-    signature = inspect.signature(function)
-    for key in [key for key in settings if key not in signature.parameters]:
-        if settings.pop(key) is not None and key not in _TRAINING_ONLY:
-            raise InputError(f"the setting {key!r} of its {name} is not supported; leave it out")
-    call = signature.bind(x, *values, **settings)
-    has_scale = function in qkeras.SCALED and role in _AUTO_SCALED_ROLES
-    if has_scale and call.arguments.get("alpha") is None:
-        call.arguments["alpha"] = "auto_po2"
-        if "symmetric" in signature.parameters:
-            call.arguments["symmetric"] = True
-    return function(*call.args, **call.kwargs)
+    if function in qkeras.SCALED:
+        parameters = list(inspect.signature(function).parameters)[1:]
+        given = {**dict(zip(parameters[: len(values)], values, strict=True)), **settings}
+        given.pop("qnoise_factor", None)
+        if given.get("alpha") is None and key.removesuffix("_quantizer") in _AUTO_SCALED:
+            given["alpha"] = "auto_po2"
+            if "symmetric" in parameters:
+                given["symmetric"] = True
+        _need_known_axis(layer, x, given)
+        values, settings = [], SavedSettings(given)
+    result = call(function, [x, *values], settings)
+    settings.refuse_unread(f"its {name}")
+    return result
 
 
-def _parse(described: Any) -> tuple[str, list[Any], dict[str, Any]]:
+def _need_known_axis(layer: SavedLayer, x: Any, settings: Mapping[str, Any]) -> None:
+    is_fitted = isinstance(settings.get("alpha"), str) and settings.get("scale_axis") is None
+    if is_fitted and layer.dialect.has_channels_first and isinstance(x, np.ndarray) and x.ndim > 1:
+        raise InputError(
+            "QKeras fits its automatic scales along an axis that follows Keras's global "
+            "image_data_format, which is not saved and may be channels_first here; "
+            "give the quantiser a fixed alpha, or use channels_last throughout"
+        )
+
+
+class _Found(NamedTuple):
+    name: str
+    function: Callable[..., Any]
+    values: list[Any]  # arguments by position
+    settings: SavedSettings
+
+
+def _find(described: Any, layer: SavedLayer) -> _Found:
+    """Where the file names no module, a function must be one that the model's libraries have.
+
+    So a user's own `ste_sign` in a model with no Larq layer is not taken for Larq's.
+    """
+    own = [layer.library, "keras", *sorted(layer.dialect.libraries - {OPS})]
+    values: list[Any] = []
+    settings: Mapping[str, Any] = {}
+    if isinstance(described, str):
+        text, values, settings = _parse_call(described)
+        library, name = identify({}, text)
+    elif described["class_name"] == "function":
+        library, name = identify(described, described["config"])
+        if layer.dialect.keras_major > 2:  # Keras 3 saves its own activations as plain names
+            own = [other for other in own if other != "keras"]
+    else:
+        library, name = identify(described, described["class_name"])
+        settings = {**described.get("config", {}), "dtype": None}
+        own += ["larq", "qkeras"]
+    tables = {**_LIBRARIES, "keras": activations.FUNCTIONS[min(layer.dialect.keras_major, 3)]}
+    for candidate in [library] if library else own:
+        if function := tables.get(candidate, {}).get(name):
+            return _Found(name, function, values, SavedSettings(settings))
+    source = f" from {library!r:.80}" if library else ""
+    raise InputError(
+        f"its activation or quantiser {name!r:.80}{source} is not supported, and code of your own "
+        f"is never run; {REBUILD}"
+    )
+
+
+def _parse_call(text: str) -> tuple[str, list[Any], dict[str, Any]]:
     """A function's name, and its arguments by position and by name."""
-    if isinstance(described, dict):
-        if described["class_name"] != "function":
-            return described["class_name"], [], dict(described.get("config", {}))
-        return _parse(described["config"])
-    if "(" not in described:
-        return described.strip(), [], {}
+    if "(" not in text:
+        return text.strip(), [], {}
     try:
-        call = ast.parse(described[:_LONGEST_STRING].strip(), mode="eval").body
-        if isinstance(call, ast.Call) and isinstance(call.func, ast.Name):
-            settings = {str(word.arg): ast.literal_eval(word.value) for word in call.keywords}
-            return call.func.id, [ast.literal_eval(value) for value in call.args], settings
+        parsed = ast.parse(text[:_LONGEST_STRING].strip(), mode="eval").body
+        if isinstance(parsed, ast.Call) and isinstance(parsed.func, ast.Name):
+            settings = {str(word.arg): ast.literal_eval(word.value) for word in parsed.keywords}
+            return parsed.func.id, [ast.literal_eval(value) for value in parsed.args], settings
     except (SyntaxError, ValueError):
         pass
     raise InputError(
-        f"its quantiser {described!r:.80} is not a name with plain values; "
+        f"its quantiser {text!r:.80} is not a name with plain values; "
         "write it like quantized_bits(4, 0, alpha='auto')"
     )

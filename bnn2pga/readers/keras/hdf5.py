@@ -20,24 +20,25 @@ from bnn2pga.errors import InputError
 
 Array = NDArray[Any]
 
+# Time for Python and h5py to start on a busy machine, then a slow disk's rate.
 _SECONDS, _BYTES_PER_SECOND = 5, 2 << 20
 
 
 @dataclass(frozen=True)
-class Contents:
+class Hdf5Contents:
     """Datasets by path, and the text attributes that Keras writes by "path@name"."""
 
     arrays: dict[str, Array]
     texts: dict[str, list[str]]
 
 
-def read_hdf5(data: bytes) -> Contents:
+def read_hdf5(data: bytes) -> Hdf5Contents:
     answer = io.BytesIO(_ask_child(data))
     header = json.loads(answer.readline())
     if "refusal" in header:
         raise InputError(header["refusal"])
     arrays = {path: np.load(answer, allow_pickle=False) for path in header["paths"]}
-    return Contents(arrays, header["texts"])
+    return Hdf5Contents(arrays, header["texts"])
 
 
 def _ask_child(data: bytes) -> bytes:

@@ -1,4 +1,4 @@
-"""Larq 0.14's quantisers and activations, for weights or a `Tensor`."""
+"""Larq 0.14's quantisers and activations, for weights or a `KerasTensor`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -61,5 +61,6 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "magnitude_aware_sign": _magnitude_aware_sign,
     "ste_tern": _tern,
     "dorefa_quantizer": _dorefa,
+    "hard_tanh": lambda x: np.clip(x, -1.0, 1.0),
     "leaky_tanh": _leaky_tanh,
 }

@@ -1,175 +1,136 @@
-"""The layers that are read: what each computes, and which weights it stores."""
+"""Keras's dense, normalising and merging layers: what they compute, and what they store."""
 
 from collections.abc import Callable
 from functools import reduce
+from math import prod
+from string import digits
 from typing import Any
 
 import numpy as np
 
 from bnn2pga.errors import InputError
 
-from . import larq, windows
-from .functions import apply, relu, softmax
-from .layer import MODELS, Layer
-from .tensor import Tensor
+from .functions import through
+from .hdf5 import Array
+from .layer import SavedLayer, WeightSlot
+from .refusals import REBUILD
+from .tensor import EPSILON, KerasTensor
 
-_DENSE = "Dense", "QuantDense", "QDense"
-_BATCH_NORMS = "BatchNormalization", "QBatchNormalization"
-_CONVOLUTIONS = (
-    *(
-        f"{library}{sort}Conv{axes}D"
-        for library in ("", "Quant", "Q")
-        for sort in ("", "Depthwise", "Separable")
-        for axes in (1, 2)
-    ),
-    *("QConv2DBatchnorm", "QDepthwiseConv2DBatchnorm"),
-)
-_POOLS = (
-    *(f"{g}{s}Pooling{n}D" for g in ("", "Global") for s in ("Max", "Average") for n in (1, 2)),
-    *("QAveragePooling2D", "QGlobalAveragePooling2D"),
-)
-_IDLE_AT_INFERENCE = (
-    *("Dropout", "SpatialDropout1D", "SpatialDropout2D", "AlphaDropout", "GaussianDropout"),
-    *("GaussianNoise", "ActivityRegularization", "Identity", "RandomFlip", "RandomRotation"),
-    *("RandomZoom", "RandomTranslation", "RandomContrast", "RandomBrightness"),
-)
-# Keras 2 saves `a + b` as a TFOpLambda that names one of these.
-_TF_OPERATORS = {
-    **dict.fromkeys(("__operators__.add", "math.add"), np.add),
-    "math.subtract": np.subtract,
-    "math.multiply": np.multiply,
-    "math.truediv": np.divide,
-    "math.negative": np.negative,
-    "math.sign": np.sign,
-    "math.round": np.rint,
-}
-_WAYS_OUT = {
-    "Lambda": "it holds Python code, which is never run; use standard layers, such as Rescaling",
-    "PruneLowMagnitude": "call strip_pruning on the model before saving it",
-    "QAdaptiveActivation": "use a QActivation with the bits that it settled on",
-}
+_TRIT_PLACES = 3 ** np.arange(5)  # a byte holds five ternary weights, each plus 1
 
 
-def _dense(layer: Layer, x: Tensor) -> Any:
-    x, kernel = layer.through("input_quantizer", x), layer.quantised("kernel")
-    if kernel.shape != (x.shape[-1], layer.config["units"]):
+def bias_slots(layer: SavedLayer) -> list[WeightSlot]:
+    return [WeightSlot("bias")] * bool(layer.config.get("use_bias", True))
+
+
+def dense_slots(layer: SavedLayer) -> list[WeightSlot]:
+    is_packed = layer.dtype_policy.startswith("ternary")
+    if not is_packed:
+        return [WeightSlot("kernel"), *bias_slots(layer)]
+    layer.config.ignore("quantization_config", "threshold")
+    return [WeightSlot("kernel", False), *bias_slots(layer), WeightSlot("kernel_scale", False)]
+
+
+def dense(layer: SavedLayer, x: KerasTensor) -> Any:
+    kernel = layer.weights["kernel"]
+    if "kernel_scale" in layer.weights:  # after `model.quantize("ternary")`
+        trits = (kernel.astype(np.int64)[..., None] // _TRIT_PLACES % 3).reshape(len(kernel), -1)
+        kernel = (trits[:, : layer.config["units"]] - 1) * layer.weights["kernel_scale"]
+    elif layer.kind == "TernaryDense":
+        threshold, scale = layer.config["threshold"], np.abs(kernel).mean()
+        is_kept = np.abs(kernel) > (scale / 2 if threshold is None else threshold)
+        kernel = np.sign(kernel) * is_kept * (scale if threshold is None else 1)
+    return _biased(layer, _times(x, kernel))
+
+
+def _times(x: KerasTensor, kernel: Array) -> KerasTensor:
+    if kernel.ndim != 2 or len(kernel) != x.shape[-1]:
         raise ValueError(f"a kernel of shape {kernel.shape} for {x.shape[-1]} inputs")
-    x = x.then("MatMul", kernel, shape=(*x.shape[:-1], kernel.shape[1]))
-    return layer.through(
-        "activation", x + layer.quantised("bias") if "bias" in layer.weights else x
-    )
+    return x.then("MatMul", kernel, shape=(*x.shape[:-1], kernel.shape[1]))
 
 
-def _only_axis(layer: Layer) -> int:
-    axes = np.atleast_1d(layer.config.get("axis", -1)).tolist()
-    if len(axes) != 1:
-        raise InputError(f"it works along the axes {axes}; use one axis")
-    return int(axes[0])
+def _biased(layer: SavedLayer, x: KerasTensor) -> Any:
+    return through(layer, "activation", x + layer.weights["bias"] if "bias" in layer.weights else x)
 
 
-def _batch_norm(layer: Layer, x: Tensor) -> Tensor:
-    axis = _only_axis(layer)
+def einsum_slots(layer: SavedLayer) -> list[WeightSlot]:
+    layer.config.ignore("output_shape")
+    return [WeightSlot("kernel"), *[WeightSlot("bias")] * bool(layer.config.get("bias_axes"))]
+
+
+def einsum_dense(layer: SavedLayer, x: KerasTensor) -> Any:
+    """A matrix product, between the transposes that the equation asks for."""
+    equation, kernel = layer.config["equation"], layer.weights["kernel"]
+    elided = len(x.shape) + 1 - len(equation.partition(",")[0].replace("...", ""))
+    given, own, wanted = equation.replace("...", digits[:elided]).replace("->", ",").split(",")
+    kept = [axis for axis in given if axis not in own]
+    summed, new = ([axis for axis in own if (axis in given) == side] for side in (True, False))
+    if sorted(wanted) != sorted(kept + new) or not given[0] == wanted[0] == kept[0]:
+        raise InputError(f"its equation {equation!r:.80} is not one matrix product; {REBUILD}")
+    kernel = kernel.transpose([own.index(axis) for axis in summed + new])
+    x = x.permuted([given.index(axis) for axis in kept[1:] + summed])
+    outer, made = x.shape[: len(kept) - 1], kernel.shape[len(summed) :]
+    x = _times(x.reshaped([*outer, -1]), kernel.reshape(-1, prod(made))).reshaped([*outer, *made])
+    return _biased(layer, x.permuted([(kept + new).index(axis) for axis in wanted[1:]]))
+
+
+def batch_norm_slots(layer: SavedLayer) -> list[WeightSlot]:
+    config = layer.config
+    trained = ["gamma"] * bool(config.get("scale", True)) + ["beta"] * config.get("center", True)
+    moving = ["moving_mean", "moving_variance"]
+    moving += ["moving_stddev", "renorm_mean", "renorm_stddev"] * bool(config.get("renorm"))
+    return [WeightSlot(role, role in trained) for role in trained + moving]
+
+
+def batch_norm(layer: SavedLayer, x: KerasTensor) -> KerasTensor:
+    axis = x.only_axis(layer.config.get("axis", -1))
     x = x.moved(axis, 1)
-    given = {"gamma": np.ones(x.shape[0]), "beta": np.zeros(x.shape[0])}
-    given |= {role: layer.quantised(role).reshape(x.shape[0]) for role in layer.weights}
-    parameters = (given[role] for role in ("gamma", "beta", "mean", "variance"))
+    given = {"gamma": np.ones(x.shape[0]), "beta": np.zeros(x.shape[0]), **layer.weights}
+    roles = "gamma", "beta", "moving_mean", "moving_variance"
+    parameters = (given[role].reshape(x.shape[0]) for role in roles)
     epsilon = float(layer.config.get("epsilon", 1e-3))
     return x.then("BatchNormalization", *parameters, epsilon=epsilon).moved(1, axis)
 
 
-def _normalization(layer: Layer, x: Tensor) -> Any:
-    axes = [x.axis(axis) for axis in np.atleast_1d(layer.config.get("axis") or []).tolist()]
-    shape = [size if axis in axes else 1 for axis, size in enumerate(x.shape, 1)]
-    mean, variance = (
-        np.asarray(layer.weights.get(key, layer.config.get(key)), x.graph.dtype)
-        for key in ("mean", "variance")
-    )
-    mean, variance = (
-        array.reshape(shape) if array.size > 1 else array for array in (mean, variance)
-    )
-    deviation = np.maximum(np.sqrt(variance), 1e-7)
+def scaled_and_shifted(layer: SavedLayer, x: KerasTensor, scale: Array, shift: Array) -> Any:
+    """A batch norm whose parameters are folded into one scale and one shift for each channel."""
+    shape = -1, *[1] * (len(x.shape) - x.only_axis(layer.config.get("axis", -1)))
+    return x * scale.reshape(shape) + shift.reshape(shape)
+
+
+def normalization_slots(layer: SavedLayer) -> list[WeightSlot]:
+    is_adapted = layer.config.get("mean") is None
+    return [WeightSlot("mean", False), WeightSlot("variance", False)] * is_adapted
+
+
+def normalization(layer: SavedLayer, x: KerasTensor) -> Any:
+    axes = x.axes([] if layer.config["axis"] is None else layer.config["axis"])
+
+    def spread(role: str) -> Array:
+        """A statistic's axes are the last of `axes`."""
+        array = np.asarray(layer.weights.get(role, layer.config.get(role)), x.graph.dtype)
+        sizes = dict(zip(axes[len(axes) - array.ndim :], array.shape, strict=array.size > 1))
+        return array.reshape([sizes.get(axis, 1) for axis in range(1, len(x.shape) + 1)])
+
+    mean, deviation = spread("mean"), np.maximum(np.sqrt(spread("variance")), EPSILON)
     return x * deviation + mean if layer.config.get("invert") else (x - mean) / deviation
 
 
-def _concatenate(layer: Layer, *parts: Tensor) -> Tensor:
-    axis = parts[0].axis(_only_axis(layer))
-    ((before, after),) = {(x.shape[: axis - 1], x.shape[axis:]) for x in parts}
-    shape = (*before, sum(x.shape[axis - 1] for x in parts), *after)
-    return parts[0].then("Concat", *parts[1:], shape=shape, axis=axis)
+def rescaling(layer: SavedLayer, x: KerasTensor) -> Any:
+    scale, offset = (np.asarray(layer.config.get(key, 0)) for key in ("scale", "offset"))
+    if scale.ndim in (1, 2) and layer.dialect.keras_major > 2 and layer.dialect.has_channels_first:
+        raise InputError(
+            "the axis of its scales follows Keras's global image_data_format, which is not saved "
+            "and may be channels_first here; multiply the tensor by an array instead"
+        )
+    return x * scale + offset
 
 
-def _tf_operator(layer: Layer, *operands: Any) -> Any:
-    if (function := layer.config["function"]) not in _TF_OPERATORS:
-        raise InputError(f"tf.{function} is not supported; use a Keras layer from docs/keras.md")
-    return _TF_OPERATORS[function](*operands)
+def idle(layer: SavedLayer, x: KerasTensor) -> KerasTensor:
+    """A layer that acts in training only, whatever its settings."""
+    layer.config.ignore(*layer.config)
+    return x
 
 
-def _larq_quantiser(layer: Layer, x: Tensor) -> Any:
-    return apply({"class_name": layer.kind, "config": layer.config}, x, "keras2", "input")
-
-
-def _relu(layer: Layer, x: Tensor) -> Any:
-    """ReLU, LeakyReLU and PReLU. Keras 2 calls a slope `alpha`."""
-    config = layer.config
-    slope = layer.weights.get("alpha", config.get("negative_slope", config.get("alpha", 0)))
-    return relu(x, config.get("max_value"), slope, config.get("threshold", 0))
-
-
-def _merge(ufunc: np.ufunc) -> Callable[..., Any]:
+def merge(ufunc: np.ufunc) -> Callable[..., Any]:
     return lambda layer, *operands: reduce(ufunc, operands)
-
-
-TRANSLATORS: dict[str, Callable[..., Any]] = {
-    **dict.fromkeys(_DENSE, _dense),
-    **dict.fromkeys(_CONVOLUTIONS, windows.convolution),
-    **dict.fromkeys(_POOLS, windows.pool),
-    **dict.fromkeys(_BATCH_NORMS, _batch_norm),
-    **dict.fromkeys(_IDLE_AT_INFERENCE, lambda layer, x: x),
-    **dict.fromkeys(larq.QUANTISERS, _larq_quantiser),
-    **dict.fromkeys(("ZeroPadding1D", "ZeroPadding2D"), windows.zero_padding),
-    **dict.fromkeys(("UpSampling1D", "UpSampling2D"), windows.up_sampling),
-    **dict.fromkeys(("Cropping1D", "Cropping2D"), windows.cropping),
-    **dict.fromkeys(("Activation", "QActivation"), lambda layer, x: layer.through("activation", x)),
-    **dict.fromkeys(("ReLU", "LeakyReLU", "PReLU"), _relu),
-    "ELU": lambda layer, x: x.then("Elu", alpha=float(layer.config["alpha"])),
-    "Softmax": lambda layer, x: softmax(x, _only_axis(layer)),
-    "Rescaling": lambda layer, x: x * layer.config["scale"] + layer.config.get("offset", 0),
-    "Normalization": _normalization,
-    "Flatten": lambda layer, x: (x.moved(1, -1) if layer.channels_first else x).reshaped([-1]),
-    "Reshape": lambda layer, x: x.reshaped(layer.config["target_shape"]),
-    "Permute": lambda layer, x: x.permuted(layer.config["dims"]),
-    "Concatenate": _concatenate,
-    "Add": _merge(np.add),
-    "Subtract": _merge(np.subtract),
-    "Multiply": _merge(np.multiply),
-    "TrueDivide": _merge(np.divide),
-    "Maximum": _merge(np.maximum),
-    "Minimum": _merge(np.minimum),
-    "Average": lambda layer, *parts: reduce(np.add, parts) / len(parts),
-    "Negative": lambda layer, x: -x,
-    "Sign": lambda layer, x: np.sign(x),
-    "TFOpLambda": _tf_operator,
-}
-
-
-def check_kind(kind: str) -> None:
-    if kind not in TRANSLATORS and kind not in (*MODELS, "InputLayer"):
-        way_out = _WAYS_OUT.get(kind, "build the model from the layers in docs/keras.md")
-        raise InputError(f"the class {kind!r:.80} is not supported; {way_out}")
-
-
-def weight_roles(layer: Layer) -> tuple[list[str], list[str]]:
-    """The layer's trainable weights and its others, each in the order that Keras stores them."""
-    kind, config = layer.kind, layer.config
-    trainable: list[str] = ["alpha"] * (kind == "PReLU")
-    fixed = ["mean", "variance", "count"] * (kind == "Normalization" and config.get("mean") is None)
-    if kind in (*_DENSE, *_CONVOLUTIONS):
-        trainable += ["depthwise" if "Depthwise" in kind or "Separable" in kind else "kernel"]
-        trainable += ["pointwise"] * ("Separable" in kind)
-        trainable += ["bias"] * bool(config.get("use_bias", True))
-    if kind in _BATCH_NORMS or kind.endswith("Batchnorm"):
-        trainable += ["gamma"] * bool(config.get("scale", True))
-        trainable += ["beta"] * bool(config.get("center", True))
-        fixed += ["iteration"] * kind.endswith("Batchnorm") + ["mean", "variance"]
-        fixed += ["deviation", "renorm_mean", "renorm_deviation"] * bool(config.get("renorm"))
-    return trainable, fixed

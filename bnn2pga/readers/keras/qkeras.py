@@ -1,4 +1,4 @@
-"""QKeras 0.9's quantisers at inference, for weights or a `Tensor`.
+"""The quantisers of QKeras 0.9 and qkeras-v3 at inference, for weights or a `KerasTensor`.
 
 The parameters have QKeras's names and order, since strings such as "quantized_bits(4,2)" give
 them by position. Stochastic rounding applies in training only.
@@ -10,17 +10,16 @@ from typing import Any
 import numpy as np
 
 from .larq import sign, three_levels
-from .tensor import Tensor
+from .tensor import EPSILON, KerasTensor
 
 Alpha = str | float | list[float] | None
 
-_EPSILON = 1e-7  # Keras's
 _ROUNDS = 5  # in which a power-of-two scale is fitted
 _EXPONENTS = -24, 64  # from just below the epsilon to beyond any sum
 
 
-def sigmoid(x: Any) -> Any:
-    return x.then("Sigmoid") if isinstance(x, Tensor) else 1 / (1 + np.exp(-x))
+def _sigmoid(x: Any) -> Any:
+    return x.then("Sigmoid") if isinstance(x, KerasTensor) else 1 / (1 + np.exp(-x))
 
 
 def _hard_sigmoid(x: Any) -> Any:
@@ -52,14 +51,14 @@ def _largest(x: Any, axes: tuple[int, ...]) -> Any:
 
 
 def _settled(scale: Any, alpha: Alpha) -> Any:
-    return np.exp2(np.rint(np.log2(scale + _EPSILON))) if alpha == "auto_po2" else scale
+    return np.exp2(np.rint(np.log2(scale + EPSILON))) if alpha == "auto_po2" else scale
 
 
 def _least_squares(x: Any, levels: Any, alpha: Alpha, axes: tuple[int, ...]) -> Any:
     """The scale that brings the levels nearest to `x`."""
     levels = levels.astype(x.dtype)
     product, square = (np.mean(levels * other, axis=axes, keepdims=True) for other in (x, levels))
-    return _settled(product / (square + _EPSILON), alpha)
+    return _settled(product / (square + EPSILON), alpha)
 
 
 def binary(
@@ -125,7 +124,11 @@ def quantized_bits(
     alpha: Alpha = None,
     use_stochastic_rounding: bool = False,
     scale_axis: int | None = None,
+    *,
+    post_training_scale: Any = False,
 ) -> Any:
+    """Only versions after 0.9 save `post_training_scale`, as None unless the scale is frozen.
+    They round once more with the fitted scale, where 0.9 keeps the levels of the last round."""
     if not _is_automatic(alpha):
         if bits == keep_negative:
             return _scaled(sign(x), alpha)
@@ -133,12 +136,17 @@ def quantized_bits(
         return _scaled(_fixed_point(x, step, *_bounds(bits, symmetric, keep_negative)), alpha)
     axes, top = _other_axes(x, scale_axis), 2.0 ** (bits - 1) - 1
     x = x / 2.0**integer
-    scale = _settled(_largest(x, axes) / top, alpha)
-    for _ in range(_ROUNDS if alpha == "auto_po2" else 1):
-        levels = np.sign(x) * np.fmin(np.floor(np.abs(x) / scale + 0.5), top)
-        if alpha == "auto_po2":
-            scale = _least_squares(x, levels, alpha, axes)
-    return levels * scale * 2.0**integer
+
+    def levels(scale: Any) -> Any:
+        return np.sign(x) * np.fmin(np.floor(np.abs(x) / scale + 0.5), top)
+
+    if post_training_scale is not None and post_training_scale is not False:
+        scale = np.asarray(post_training_scale, np.float32) / 2.0 ** (bits - keep_negative)
+        return levels(scale) * scale * 2.0**integer
+    before = scale = _settled(_largest(x, axes) / top, alpha)
+    for _ in range(_ROUNDS if alpha == "auto_po2" else 0):
+        before, scale = scale, _least_squares(x, levels(scale), alpha, axes)
+    return levels(scale if post_training_scale is None else before) * scale * 2.0**integer
 
 
 def quantized_linear(
@@ -163,7 +171,7 @@ def quantized_linear(
         return levels(scale) * scale
     axes = _other_axes(x, scale_axis)
     reach = np.max(2 * np.abs(x) if keep_negative else x, axis=axes, keepdims=True)
-    scale = _settled(np.maximum(reach / (high - low), _EPSILON), alpha)
+    scale = _settled(np.maximum(reach / (high - low), EPSILON), alpha)
     for _ in range(_ROUNDS if alpha == "auto_po2" else 0):
         scale = _least_squares(x, levels(scale), alpha, axes)
     return levels(scale) * scale
@@ -213,7 +221,7 @@ def quantized_sigmoid(
     use_real_sigmoid: bool = False,
     use_stochastic_rounding: bool = False,
 ) -> Any:
-    squashed = sigmoid(x) if use_real_sigmoid else _hard_sigmoid(x)
+    squashed = _sigmoid(x) if use_real_sigmoid else _hard_sigmoid(x)
     return _fixed_point(squashed, 2.0**-bits, float(symmetric), 2.0**bits - 1)
 
 
@@ -225,8 +233,8 @@ def _power_of_two(x: Any, bits: int, most: float | None, quadratic: bool, roundi
     factor, half = 1 + quadratic, 0.5 * (rounding != "floor")
     result: Any = 2.0**-reach
     for exponent in range(first, last + 1):
-        step = _EPSILON if exponent == first else max(2.0 ** (factor * (exponent - half)), _EPSILON)
-        open_below = bool(half and exponent % 2 and step > _EPSILON)  # a tie goes to the even one
+        step = EPSILON if exponent == first else max(2.0 ** (factor * (exponent - half)), EPSILON)
+        open_below = bool(half and exponent % 2 and step > EPSILON)  # a tie goes to the even one
         if most is not None and exponent > first and (step >= most if open_below else step > most):
             break
         result = np.where(x > step if open_below else x >= step, 2.0 ** (factor * exponent), result)
@@ -273,6 +281,7 @@ _UNSCALED: tuple[Callable[..., Any], ...] = (
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{function.__name__: function for function in (*SCALED, *_UNSCALED)},
     "hard_sigmoid": _hard_sigmoid,
+    "hard_tanh": lambda x: np.clip(x, -1.0, 1.0),
     "smooth_sigmoid": _smooth_sigmoid,
     "smooth_tanh": lambda x: _smooth_sigmoid(x) * 2 - 1,
     # At 0 the hard sigmoid is a half, which rounds down to the even 0.

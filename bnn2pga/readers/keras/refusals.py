@@ -1,30 +1,32 @@
-"""Errors that name the layer."""
+"""Errors that name the layer and the way out."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from bnn2pga.errors import InputError
 
-# What reading JSON of the wrong form raises. Its form is too loose to be checked beforehand.
-_MALFORMED = LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError
+REBUILD = "build this part of the model from what docs/keras.md lists"
+
+# What following JSON of an unknown form raises. Its form is too loose to be checked beforehand.
+_UNEXPECTED = LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError
 
 
 @contextmanager
-def well_formed() -> Iterator[None]:
-    """Refuse a model description that the code inside cannot follow."""
+def understood() -> Iterator[None]:
+    """Refuse a description that the code inside cannot follow, which Keras may well accept."""
     try:
         yield
-    except _MALFORMED as error:
+    except _UNEXPECTED as error:
         raise InputError(
-            f"its description is damaged ({type(error).__name__}: {error!s:.200}); "
-            "save the model again"
+            f"it is saved in a form that is not supported ({type(error).__name__}: "
+            f"{error!s:.200}); if Keras loads the file, {REBUILD}"
         ) from None
 
 
 @contextmanager
 def in_layer(name: str) -> Iterator[None]:
     try:
-        with well_formed():
+        with understood():
             yield
     except InputError as error:
         raise InputError(f"layer {name!r}: {error}") from None

@@ -1,8 +1,6 @@
 """Layers that slide over an image or a sequence: convolutions, pools, padding and cropping."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from math import prod
+from collections.abc import Mapping, Sequence
 from operator import index
 from typing import Any
 
@@ -10,22 +8,24 @@ import numpy as np
 
 from bnn2pga.errors import InputError
 
+from .functions import through
 from .hdf5 import Array
-from .layer import Layer
-from .tensor import Tensor, need_shape
+from .layer import SavedLayer, WeightSlot
+from .layers import bias_slots
+from .tensor import KerasTensor, Shape
 
 
-def _to_onnx_layout(layer: Layer, x: Tensor) -> Tensor:
+def _to_onnx_layout(layer: SavedLayer, x: KerasTensor) -> KerasTensor:
     if len(x.shape) != (2 if "1D" in layer.kind else 3):
         raise InputError(f"a {layer.kind} cannot take the shape {x.shape}; reshape it first")
     return x if layer.channels_first else x.moved(-1, 1)
 
 
-def _to_keras_layout(layer: Layer, x: Tensor) -> Tensor:
+def _to_keras_layout(layer: SavedLayer, x: KerasTensor) -> KerasTensor:
     return x if layer.channels_first else x.moved(1, -1)
 
 
-def _per_axis(value: Any, x: Tensor) -> list[int]:
+def _per_axis(value: Any, x: KerasTensor) -> list[int]:
     """A size or step for each axis after the channels."""
     sizes = [index(size) for size in np.broadcast_to(value, len(x.shape) - 1)]
     if min(sizes) < 1:
@@ -34,7 +34,7 @@ def _per_axis(value: Any, x: Tensor) -> list[int]:
 
 
 def _slide(
-    x: Tensor, kernel: Sequence[int], strides: list[int], dilations: list[int], padding: str
+    x: KerasTensor, kernel: Sequence[int], strides: list[int], dilations: list[int], padding: str
 ) -> tuple[list[tuple[int, int]], tuple[int, ...]]:
     """Each axis's padding before and after, and its number of windows."""
     pads, counts = [], []
@@ -47,7 +47,7 @@ def _slide(
     return pads, tuple(counts)
 
 
-def _convolve(x: Tensor, kernel: Array, groups: int, config: dict[str, Any]) -> Tensor:
+def _convolve(x: KerasTensor, kernel: Array, groups: int, config: Mapping[str, Any]) -> KerasTensor:
     """`kernel` is as in Keras: the window's axes, the source's channels, then its own."""
     *window, depth, channels = kernel.shape
     if depth * groups != x.shape[0] or channels % groups:
@@ -69,35 +69,62 @@ def _convolve(x: Tensor, kernel: Array, groups: int, config: dict[str, Any]) -> 
     )
 
 
-def convolution(layer: Layer, x: Tensor) -> Tensor:
-    """A plain, depthwise or separable convolution."""
-    if layer.kind.endswith("Batchnorm"):
-        layer = _with_batch_norm_folded(layer)
-    x = _to_onnx_layout(layer, layer.through("input_quantizer", x))
-    if "kernel" in layer.weights:
-        x = _convolve(x, layer.quantised("kernel"), layer.config.get("groups", 1), layer.config)
+def _convolve_transposed(x: KerasTensor, kernel: Array, config: Mapping[str, Any]) -> KerasTensor:
+    """`kernel` is as in Keras: the window's axes, its own channels, then the source's."""
+    *window, channels, depth = kernel.shape
+    if depth != x.shape[0] or config.get("groups", 1) != 1:
+        raise ValueError(f"a kernel of shape {kernel.shape} for {x.shape[0]} channels")
+    strides, dilations = (_per_axis(config.get(key, 1), x) for key in ("strides", "dilation_rate"))
+    spans = (np.array(window) - 1) * dilations + 1
+    reached = (np.array(x.shape[1:]) - 1) * strides + spans
+    is_same = {"valid": False, "same": True}[config["padding"].lower()]
+    if (extra := config.get("output_padding")) is None:
+        cropped = spans - strides if is_same else np.minimum(spans - strides, 0)
     else:
-        kernel = layer.quantised("depthwise")
-        x = _convolve(x, kernel.reshape(*kernel.shape[:-2], 1, -1), x.shape[0], layer.config)
-    if "pointwise" in layer.weights:
-        x = _convolve(x, layer.quantised("pointwise"), 1, {})
-    if "bias" in layer.weights:
-        x = x + layer.quantised("bias").reshape(x.shape[0], *[1] * (len(x.shape) - 1))
-    result: Tensor = layer.through("activation", _to_keras_layout(layer, x))
-    return result
+        cropped = spans // 2 * 2 * is_same - extra
+    pads = np.maximum(cropped, 0)
+    return x.then(
+        "ConvTranspose",
+        np.moveaxis(kernel, (-1, -2), (0, 1)),
+        shape=(channels, *(reached - cropped).tolist()),
+        kernel_shape=window,
+        strides=strides,
+        dilations=dilations,
+        pads=[*(pads // 2).tolist(), *(pads - pads // 2).tolist()],
+        output_padding=(pads - cropped).tolist(),
+    )
 
 
-def _with_batch_norm_folded(layer: Layer) -> Layer:
-    """QKeras folds first, and quantises the result."""
-    weights = layer.weights
-    role = "kernel" if "kernel" in weights else "depthwise"
-    gain = 1 / np.sqrt(weights["variance"] + layer.config["epsilon"]) * weights.get("gamma", 1)
-    kernel = weights[role] * gain.reshape(-1, weights[role].shape[-1])
-    bias = gain * (weights.get("bias", 0) - weights["mean"]) + weights.get("beta", 0)
-    return replace(layer, weights={role: kernel, "bias": bias})
+def convolution_slots(layer: SavedLayer) -> list[WeightSlot]:
+    roles = ["depthwise_kernel"] if "Depthwise" in layer.kind else ["kernel"]
+    if "Separable" in layer.kind:
+        roles = ["depthwise_kernel", "pointwise_kernel"]
+    return [*map(WeightSlot, roles), *bias_slots(layer)]
 
 
-def pool(layer: Layer, x: Tensor) -> Tensor:
+def convolution(layer: SavedLayer, x: KerasTensor) -> Any:
+    """A plain, transposed, depthwise or separable convolution."""
+    x, config, weights = _to_onnx_layout(layer, x), layer.config, layer.weights
+    groups = config.get("groups", 1)  # Keras 2 saves it for the depthwise kinds too
+    if "Transpose" in layer.kind:
+        x = _convolve_transposed(x, weights["kernel"], config)
+    elif "kernel" in weights:
+        x = _convolve(x, weights["kernel"], groups, config)
+    else:
+        kernel = weights["depthwise_kernel"]
+        x = _convolve(x, kernel.reshape(*kernel.shape[:-2], 1, -1), x.shape[0], config)
+    if "pointwise_kernel" in weights:
+        x = _convolve(x, weights["pointwise_kernel"], 1, {})
+    if "bias" in weights:
+        x = x + weights["bias"].reshape(x.shape[0], *[1] * (len(x.shape) - 1))
+    return through(layer, "activation", _to_keras_layout(layer, x))
+
+
+def image_size(layer: SavedLayer, x: KerasTensor) -> Shape:
+    return x.shape[1:] if layer.channels_first else x.shape[:-1]
+
+
+def pool(layer: SavedLayer, x: KerasTensor) -> KerasTensor:
     """A max or average pool, global or not. Padding takes no part in either."""
     x, config = _to_onnx_layout(layer, x), layer.config
     is_global = "Global" in layer.kind
@@ -111,15 +138,11 @@ def pool(layer: Layer, x: Tensor) -> Tensor:
         strides=strides,
         pads=[pad[side] for side in (0, 1) for pad in pads],
     )
-    if config.get("average_quantizer"):
-        x = x * prod(window) * layer.through("average_quantizer", np.float32(1 / prod(window)))
     drops_axes = is_global and not config.get("keepdims")
-    x = x.reshaped([-1]) if drops_axes else _to_keras_layout(layer, x)
-    result: Tensor = layer.through("activation", x)
-    return result
+    return x.reshaped([-1]) if drops_axes else _to_keras_layout(layer, x)
 
 
-def _margins(layer: Layer, x: Tensor, key: str) -> list[list[int]]:
+def _margins(layer: SavedLayer, x: KerasTensor, key: str) -> list[list[int]]:
     given = np.broadcast_to(layer.config[key], (len(x.shape) - 1, 2))
     if given.min() < 0:
         raise ValueError(f"negative {key}")
@@ -127,23 +150,29 @@ def _margins(layer: Layer, x: Tensor, key: str) -> list[list[int]]:
     return [[0, 0], *margins] if layer.channels_first else [*margins, [0, 0]]
 
 
-def zero_padding(layer: Layer, x: Tensor) -> Tensor:
+def zero_padding(layer: SavedLayer, x: KerasTensor) -> KerasTensor:
     return x.padded(_margins(layer, x, "padding"))
 
 
-def cropping(layer: Layer, x: Tensor) -> Tensor:
+def cropping(layer: SavedLayer, x: KerasTensor) -> KerasTensor:
     starts, cut = zip(*_margins(layer, x, "cropping"), strict=True)
     ends = tuple(size - after for size, after in zip(x.shape, cut, strict=True))
     shape = tuple(end - start for start, end in zip(starts, ends, strict=True))
     return x.then("Slice", starts, ends, tuple(range(1, len(shape) + 1)), shape=shape)
 
 
-def up_sampling(layer: Layer, x: Tensor) -> Tensor:
+def up_sampling(layer: SavedLayer, x: KerasTensor) -> KerasTensor:
     if (method := layer.config.get("interpolation", "nearest")) != "nearest":
-        raise InputError(f"its interpolation {method!r} is not supported; use 'nearest'")
+        raise InputError(f"its interpolation {method!r:.80} is not supported; use 'nearest'")
     x = _to_onnx_layout(layer, x)
-    for axis, factor in enumerate(_per_axis(layer.config["size"], x), 1):
-        shape = (*x.shape[:axis], x.shape[axis] * factor, *x.shape[axis + 1 :])
-        need_shape(shape)
-        x = x.then("Gather", tuple(np.arange(shape[axis]) // factor), shape=shape, axis=axis + 1)
+    factors = [1, *_per_axis(layer.config["size"], x)]
+    x = x.then(
+        "Resize",
+        None,
+        np.array([1, *factors], np.float32),
+        shape=tuple(size * factor for size, factor in zip(x.shape, factors, strict=True)),
+        mode="nearest",
+        nearest_mode="floor",
+        coordinate_transformation_mode="asymmetric",
+    )
     return _to_keras_layout(layer, x)

@@ -1,9 +1,9 @@
 """Follows a Sequential or functional model from its inputs, translating each layer on the way."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from onnx import ModelProto
@@ -11,140 +11,194 @@ from onnx import ModelProto
 from bnn2pga import limits
 from bnn2pga.errors import InputError
 
-from .layer import MODELS, Layer
-from .layers import TRANSLATORS
-from .refusals import in_layer, well_formed
-from .tensor import Graph, Shape, Tensor
+from .catalogue import CLASSES
+from .layer import MODELS, OPS, SavedLayer, SavedSettings
+from .refusals import in_layer
+from .tensor import KerasTensor, OnnxBuilder, Shape
+
+_WIDE_TYPES = "float32", "float64", "int32", "int64"  # in which arithmetic does not wrap around
+_CONVERTING = "Cast", "Where", "Divide", "TrueDivide"
 
 
 @dataclass(frozen=True)
 class _Reference:
-    """One result of one call of a layer."""
+    """One result of one call of a layer. Only Keras 3 records its `dtype`."""
 
     layer: str
     call: int
     result: int
+    dtype: str = "float32"
 
 
-def translate(model: Layer) -> ModelProto:
-    with well_formed():
-        graph = Graph(np.result_type(np.float32, *set(_weight_types(model))))
-        inputs = [graph.input(name, shape) for name, shape in _inputs(model)]
-        return graph.model(model.name, _Walk(graph).call(model, inputs, ""))
+class _Arguments(NamedTuple):
+    """Those of one call: nests of lists and dictionaries around references and constants."""
+
+    positional: list[Any]
+    keywords: dict[str, Any]
 
 
-def _weight_types(layer: Layer) -> Iterator[np.dtype[Any]]:
-    yield from (weight.dtype for weight in layer.weights.values() if weight.ndim)
+def translate(model: SavedLayer) -> ModelProto:
+    graph = OnnxBuilder(np.result_type(np.float32, *set(_weight_types(model))))
+    inputs = [graph.input(name, shape) for name, shape in _inputs(model).items()]
+    return graph.model(model.name, _Walk(graph).call(model, _Arguments(inputs, {}), ""))
+
+
+def _weight_types(layer: SavedLayer) -> Iterator[np.dtype[Any]]:
+    yield from (weight.dtype for weight in layer.weights.values())
     for inner in layer.layers:
         yield from _weight_types(inner)
 
 
-def _inputs(model: Layer) -> list[tuple[str, Shape]]:
+def _inputs(model: SavedLayer) -> dict[str, Shape]:
+    """The shape of each input, by name."""
     if model.kind != "Sequential":
         layers = {layer.name: layer for layer in model.layers}
-        listed = _references(model.config["input_layers"])
-        return [_input(layers[reference.layer], None) for reference in listed]
-    first = model.layers[0]
-    return _inputs(first) if first.kind in MODELS else [_input(first, model.built_shape)]
+        listed = _references(_decoded(model.config["input_layers"]))
+        return {reference.layer: _shape(layers[reference.layer], None) for reference in listed}
+    if (first := model.layers[0]).kind in MODELS:
+        return _inputs(first)
+    return {first.name if first.kind == "InputLayer" else "input": _shape(first, model.built_shape)}
 
 
-def _input(layer: Layer, built: list[Any] | None) -> tuple[str, Shape]:
+def _shape(layer: SavedLayer, built: list[Any] | None) -> Shape:
     shape = layer.config.get("batch_input_shape") or layer.config.get("batch_shape") or built
     if not shape or None in shape[1:]:
         raise InputError(
             "the model's input has no fixed shape; start it with an Input that has every size"
         )
-    return layer.name if layer.kind == "InputLayer" else "input", tuple(shape[1:])
+    return tuple(shape[1:])
 
 
-def _operands(value: Any) -> list[Any]:
-    """The references and constants in a nest of arguments, in Keras's order."""
+def _is_history(value: Any) -> bool:
+    """Whether this is Keras's `[layer, call, result]`, which Keras 2 follows with keywords."""
+    return isinstance(value, list) and len(value) in (3, 4) and isinstance(value[0], str)
+
+
+def _decoded(value: Any) -> Any:
+    """A nest with a `_Reference` for each tensor. A list of numbers stays one constant."""
+    if _is_history(value):
+        return _decoded(value[2]) if value[0] == "_CONSTANT_VALUE" else _Reference(*value[:3])
     if isinstance(value, dict):
         if value.get("class_name") == "__keras_tensor__":
-            return _operands(value["config"]["keras_history"])
-        return _operands([value[key] for key in sorted(value)])
-    if not isinstance(value, list):
-        return [] if value is None else [value]
-    if len(value) in (3, 4) and isinstance(value[0], str):
-        first = value[2] if value[0] == "_CONSTANT_VALUE" else _Reference(*value[:3])
-        return [first, *_keyword_operands(*value[3:])]
-    if not any(isinstance(item, list | dict) for item in value):
-        return [value] if value else []
-    return [operand for item in value for operand in _operands(item)]
+            tensor = value["config"]
+            return replace(_decoded(tensor["keras_history"]), dtype=tensor["dtype"])
+        return {key: _decoded(item) for key, item in value.items()}
+    return [_decoded(item) for item in value] if isinstance(value, list) else value
 
 
-def _keyword_operands(keywords: dict[str, Any] | None = None) -> list[Any]:
-    keywords = keywords or {}
-    if keywords.get("training"):
+def _leaves(nest: Any) -> Iterator[Any]:
+    """In Keras's order, which sorts a dictionary's keys."""
+    if isinstance(nest, dict):
+        nest = [nest[key] for key in sorted(nest)]
+    if isinstance(nest, list | tuple):
+        yield from (leaf for item in nest for leaf in _leaves(item))
+    else:
+        yield nest
+
+
+def _references(nest: Any) -> list[_Reference]:
+    return [leaf for leaf in _leaves(nest) if isinstance(leaf, _Reference)]
+
+
+def _resolved(nest: Any, find: Callable[[_Reference], KerasTensor]) -> Any:
+    if isinstance(nest, dict):
+        return {key: _resolved(item, find) for key, item in nest.items()}
+    if isinstance(nest, list):
+        return [_resolved(item, find) for item in nest]
+    return find(nest) if isinstance(nest, _Reference) else nest
+
+
+def _arguments(layer: SavedLayer, call: Any) -> _Arguments:
+    if layer.dialect.keras_major > 2:
+        positional, keywords = _decoded(call["args"]), _decoded(call["kwargs"])
+    else:  # only the first argument, whose every tensor carries the others as keywords
+        first = call
+        while isinstance(first, list | dict) and not _is_history(first):
+            first = first[min(first) if isinstance(first, dict) else 0]
+        keywords = _decoded(first[3]) if len(first) > 3 else {}
+        positional = [_decoded(call[0] if len(call) == 1 and isinstance(call, list) else call)]
+    if keywords.pop("training", None):
         raise InputError("it is called with training=True; call it without")
-    return _operands({key: keywords[key] for key in keywords.keys() - {"training", "mask", "name"}})
-
-
-def _references(value: Any) -> list[_Reference]:
-    return [operand for operand in _operands(value) if isinstance(operand, _Reference)]
-
-
-def _arguments(call: Any) -> list[Any]:
-    if isinstance(call, dict) and "args" in call:  # Keras 3
-        return _operands(call["args"]) + _keyword_operands(call.get("kwargs"))
-    return _operands(call)
+    if any(leaf is not None for leaf in _leaves(keywords.pop("mask", None))):
+        raise InputError("it is called with a mask, which is not supported; call it without")
+    narrow = [r.dtype for r in _references([positional, keywords]) if r.dtype not in _WIDE_TYPES]
+    if narrow and layer.library == OPS and layer.kind not in _CONVERTING:
+        raise InputError(f"arithmetic in {narrow[0]} is not supported; cast to float32 first")
+    if "inputs" in keywords:
+        positional.insert(0, keywords.pop("inputs"))
+    return _Arguments(positional, keywords)
 
 
 class _Walk:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: OnnxBuilder) -> None:
         self._graph = graph
         self._calls = 0
 
-    def call(self, layer: Layer, operands: list[Any], prefix: str) -> list[Tensor]:
-        """A layer's results. `prefix` names the nested models around a model's layers."""
+    def call(self, layer: SavedLayer, given: _Arguments, path: str) -> list[KerasTensor]:
+        """A layer's results. `path` is its name, after those of the nested models around it."""
         self._calls += 1
         if self._calls > limits.NODES:
             raise InputError(f"the model calls over {limits.NODES:,} layers, the limit")
-        if layer.kind == "Sequential":
-            for inner in layer.layers:
-                operands = self._call_inner(inner, operands, prefix)
-            return operands
-        if layer.kind in MODELS:
-            return self._functional(layer, operands, prefix)
-        if layer.kind == "InputLayer":
-            return operands
-        self._graph.layer = prefix.removesuffix("/")
-        with in_layer(self._graph.layer):
-            if not isinstance(result := TRANSLATORS[layer.kind](layer, *operands), Tensor):
-                raise TypeError("it reads no tensor")
-        return [result]
+        if layer.kind not in (*MODELS, "InputLayer"):
+            self._graph.layer = path
+            with in_layer(path):
+                return [_translated(layer, given)]
+        tensors = list(_leaves(given.positional))
+        if layer.kind in ("Functional", "Model"):
+            return self._functional(layer, tensors, path)
+        for inner in layer.layers:
+            tensors = self._call_inner(inner, _Arguments([tensors], {}), path)
+        return tensors
 
-    def _call_inner(self, layer: Layer, operands: list[Any], prefix: str) -> list[Tensor]:
-        return self.call(layer, operands, f"{prefix}{layer.name}/")
+    def _call_inner(self, layer: SavedLayer, given: _Arguments, path: str) -> list[KerasTensor]:
+        return self.call(layer, given, f"{path}/{layer.name}" if path else layer.name)
 
-    def _functional(self, model: Layer, operands: list[Any], prefix: str) -> list[Tensor]:
+    def _functional(self, model: SavedLayer, tensors: list[Any], path: str) -> list[KerasTensor]:
         layers = {layer.name: layer for layer in model.layers}
-        outputs = _references(model.config["output_layers"])
         arguments = {}
         for layer in model.layers:
             with in_layer(layer.name):
-                arguments[layer.name] = [_arguments(call) for call in layer.calls]
-        read = [item for calls in arguments.values() for call in calls for item in call] + outputs
-        # In most versions a nested model's calls count from 1, its construction being call 0.
-        firsts = {r.layer for r in read if isinstance(r, _Reference) and r.call == 0}
+                arguments[layer.name] = [_arguments(layer, call) for call in layer.calls]
+        inputs, outputs = (
+            _references(_decoded(model.config[key])) for key in ("input_layers", "output_layers")
+        )
+        # A nested model's calls may count from 1, its construction being call 0. Keras 3 counts
+        # so in the outputs alone, and Keras 2 throughout, for a model that began with an Input.
+        if model.dialect.keras_major > 2:
+            outputs = [
+                replace(r, call=r.call - (layers[r.layer].kind == "Functional")) for r in outputs
+            ]
+        from_0 = {r.layer for r in _references([arguments, outputs]) if r.call == 0}
         calls = {
             (name, number): call
             for name, own in arguments.items()
-            for number, call in enumerate(own, layers[name].kind in MODELS and name not in firsts)
+            for number, call in enumerate(own, layers[name].kind in MODELS and name not in from_0)
         }
-        inputs = _references(model.config["input_layers"])
-        results = {(r.layer, r.call): [x] for r, x in zip(inputs, operands, strict=True)}
+        results = {(r.layer, r.call): [x] for r, x in zip(inputs, tensors, strict=True)}
 
-        def value(item: Any) -> Any:
-            is_reference = isinstance(item, _Reference)
-            return results[item.layer, item.call][item.result] if is_reference else item
+        def find(reference: _Reference) -> KerasTensor:
+            found: KerasTensor = results[reference.layer, reference.call][reference.result]
+            return found
 
-        needs = {
-            key: [(r.layer, r.call) for r in call if isinstance(r, _Reference)]
-            for key, call in calls.items()
-        }
+        needs = {key: [(r.layer, r.call) for r in _references(call)] for key, call in calls.items()}
         for key in TopologicalSorter(needs).static_order():
             if key not in results:
-                given = [value(item) for item in calls[key]]
-                results[key] = self._call_inner(layers[key[0]], given, prefix)
-        return [value(reference) for reference in outputs]
+                given = _Arguments(*(_resolved(part, find) for part in calls[key]))
+                results[key] = self._call_inner(layers[key[0]], given, path)
+        return [find(reference) for reference in outputs]
+
+
+def _translated(layer: SavedLayer, given: _Arguments) -> KerasTensor:
+    """A call's keywords count as settings. A layer takes one operand, or one list of them."""
+    operands, keywords = given
+    settings = SavedSettings({**layer.config.as_saved, **keywords})
+    if layer.library != OPS and layer.kind != "TFOpLambda":
+        (first,) = operands
+        operands = first if isinstance(first, list) else [first]
+    settings.ignore("dtype")  # the policy, which was checked
+    layer, known = replace(layer, config=settings), CLASSES[layer.library][layer.kind]
+    known.slots(layer)  # reads the settings that say which weights there are
+    if not isinstance(result := known.translate(layer, *operands), KerasTensor):
+        raise TypeError("it reads no tensor")
+    settings.refuse_unread(f"the class {layer.kind}")
+    return result

@@ -33,14 +33,15 @@ class Layer:
         return getattr(self, which) + [w for inner in self.layers for w in inner.weights(which)]
 
     def described(self, major):
-        config = {"name": self.name, **self.config}
+        config = {"name": self.name, "trainable": True, **self.config}
         if self.kind == "InputLayer" and major == 3:
             config["batch_shape"] = config.pop("batch_input_shape")
         if self.layers:
             config["layers"] = [inner.described(major) for inner in self.layers]
         calls = [[[*source, 0, {}] for source in call] for call in self.calls]
         if major == 3:
-            calls = [{"args": [_tensor(s) for s in call], "kwargs": {}} for call in self.calls]
+            tensors = [[_tensor(source) for source in call] for call in self.calls]
+            calls = [{"args": [t if len(t) > 1 else t[0]], "kwargs": {}} for t in tensors]
         return {
             "class_name": self.kind,
             "name": self.name,
@@ -50,7 +51,8 @@ class Layer:
 
 
 def _tensor(source):
-    return {"class_name": "__keras_tensor__", "config": {"keras_history": [*source, 0]}}
+    config = {"dtype": "float32", "keras_history": [*source, 0]}
+    return {"class_name": "__keras_tensor__", "config": config}
 
 
 def layer(kind, *trainable, name=None, fixed=(), **config):

@@ -14,6 +14,7 @@ from tests.readers.onnx.graphs import results
 pytestmark = pytest.mark.usefixtures("no_child")
 
 RECORDED = tomllib.loads(Path(__file__).with_name("quantisers.toml").read_text())
+LARQ = "ste_", "dorefa", "approx_", "magnitude_"
 BINARY = {
     "input_quantizer": "ste_sign",
     "kernel_quantizer": {"class_name": "SteSign", "config": {}},
@@ -35,21 +36,25 @@ def batch_norm(size, name="norm"):
 
 
 def scores(path, rows, input_range=None):
-    found = read_model(path, Reading(input_range, "scores"))
+    found = read_model(path, Reading(input_range=input_range, output="scores"))
     assert found.check(rows).passed
     return results(found.network, rows).reshape(len(rows), -1)
 
 
 @pytest.mark.parametrize("name", RECORDED["activations"])
 def test_an_activation(tmp_path, name):
-    model = sequential(source(1), layer("QActivation", activation=name))
+    quantiser = layer("QActivation", activation=name)
+    if name.startswith(LARQ):
+        quantiser = dense([[1]], "QuantDense", input_quantizer=name)
+    model = sequential(source(1), quantiser)
     found = scores(save(model, tmp_path / "m.h5"), np.float32(RECORDED["values"])[:, None])
     np.testing.assert_allclose(found[:, 0], RECORDED["activations"][name], 1e-5, 1e-7)
 
 
 @pytest.mark.parametrize("name", RECORDED["kernels"])
 def test_a_kernel_and_its_automatic_scale(tmp_path, name):
-    model = sequential(source(4), dense(RECORDED["kernel"], "QDense", kernel_quantizer=name))
+    kind = "QuantDense" if name.startswith(LARQ) else "QDense"
+    model = sequential(source(4), dense(RECORDED["kernel"], kind, kernel_quantizer=name))
     found = scores(save(model, tmp_path / "m.h5"), np.eye(4), "0:1")
     np.testing.assert_allclose(found.ravel(), RECORDED["kernels"][name], 1e-5, 1e-7)
 

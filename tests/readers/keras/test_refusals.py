@@ -28,7 +28,7 @@ REFUSED = {
     "noise": (activation("quantized_bits(4, qnoise_factor=0.5)"), "only partly applied"),
     "batch scale": (activation("binary(alpha='auto')"), "fixed alpha"),
     "nan": (dense(KERNEL * np.nan, name="here"), "NaN or infinity"),
-    "no weights": (layer("Dense", name="here", units=3), "needs 2 weight arrays"),
+    "no weights": (layer("Dense", name="here", units=3), "no weights under its name"),
     "huge": (layer("ZeroPadding1D", name="here", padding=[10**9, 0]), "the limit"),
 }
 
@@ -40,7 +40,7 @@ def test_the_layer_and_the_way_out_are_named(tmp_path, monkeypatch, case):
     refused, reason = REFUSED[case]
     path = save(sequential(source(2, 16), refused), tmp_path / "m.h5")
     with pytest.raises(InputError, match=f"m.h5: layer 'here': .*{reason}"):
-        read_model(path, Reading("0:1"))
+        read_model(path, Reading(input_range="0:1"))
     assert list(tmp_path.iterdir()) == [path]
 
 
@@ -91,7 +91,7 @@ def test_a_file_that_is_cut_short(path):
 
 def is_refused(path):
     try:
-        read_model(path, Reading("0:1")).check()
+        read_model(path, Reading(input_range="0:1")).check()
     except InputError:
         return True
     return False
