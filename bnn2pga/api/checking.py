@@ -64,7 +64,6 @@ def verify_in(
 
         component = rebuild(design).top
     found = verify_design(design, feed, simulator=simulator, vcd=vcd, component=component)
-    found = Verification(**vars(found))
     inputs = feed.inputs if feed else None
     wrote = [design.folder / name for name in found.files]
     findings = output.findings.with_result("verify", found, inputs)

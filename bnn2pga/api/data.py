@@ -83,7 +83,7 @@ class Feed:
             for _ in self.rows():
                 pass
         source = self.data.inputs
-        name = Path(source).name if isinstance(source, str | PathLike) else "an array"
+        name = Path(source).name if isinstance(source, str | PathLike) else None
         return Inputs(name, str(self._digest))
 
     def finish(self, codes: Ints) -> Scores:

@@ -47,6 +47,6 @@ def prove(options: ProveOptions) -> Proved:
 
 
 def prove_in(output: OutputFolder) -> Proved:
-    proof = Proof(**vars(prove_design(output.design)))
+    proof = prove_design(output.design)
     output.record(output.findings.with_result("prove", proof))
     return Proved(proof)

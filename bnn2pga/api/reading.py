@@ -5,7 +5,7 @@ from os import PathLike
 from typing import Any
 
 from bnn2pga.errors import CheckError, InputError
-from bnn2pga.network import Ints, Network
+from bnn2pga.network import Ints, Network, terms
 from bnn2pga.network.facts import Facts, NodeFacts, describe
 from bnn2pga.options import Data, Reading, verb
 from bnn2pga.options.verbs import InspectOptions
@@ -16,6 +16,7 @@ from bnn2pga.results.result import Result, columns, counted, plain
 from .data import Feed
 
 _LISTED = 10  # findings of one kind, in text
+_ASCII = str.maketrans("×−", "x-")
 _CHECKED_ROWS = 16  # a misread operator shows on nearly any row; `build` checks more
 
 
@@ -92,7 +93,7 @@ class Inspected(Result):
         return super().as_json() | dict(plain(self.facts))
 
     def lines(self) -> list[str]:
-        facts = self.facts
+        facts, shapes = self.facts, terms.shape_texts(self.network)
         heading = ["node", "kind", "shape", "levels", "weights", "zero", "sums", "reads", "idle"]
         sizes = zip(
             (facts.inputs, facts.neurons, facts.weights, facts.outputs),
@@ -103,7 +104,7 @@ class Inspected(Result):
         return [
             ", ".join(counted(*size) for size in sizes),
             "",
-            *columns([heading, *map(_row, facts.nodes)]),
+            *columns([heading, *(_row(self.network, x, shapes[x.name]) for x in facts.nodes)]),
             "",
             *self.notes,
             *listed_findings(facts, *kinds),
@@ -116,16 +117,14 @@ class Inspected(Result):
         ]
 
 
-def _row(node: NodeFacts) -> list[str]:
+def _row(network: Network, node: NodeFacts, shape: str) -> list[str]:
     idle = {"constant": node.constant, "duplicated": node.duplicated, "unused": node.unused}
+    weights, sums = terms.range_texts(network, node.name)
+    texts = [terms.kind_text(network, node.name), shape, str(node.levels), weights]
+    texts += ["" if node.sparsity is None else f"{node.sparsity:.0%}", sums]
     return [
         node.name,
-        node.kind,
-        "x".join(map(str, node.shape)),
-        str(node.levels),
-        "{}..{}".format(*node.weight_range) if node.weight_range else "",
-        "" if node.sparsity is None else f"{node.sparsity:.0%}",
-        "{}..{}".format(*node.sum_range) if node.sum_range else "",
+        *(text.replace(" to ", "..").translate(_ASCII) for text in texts),
         ", ".join(node.sources[:3]) + ", ..." * (len(node.sources) > 3),
         ", ".join(f"{count} {kind}" for kind, count in idle.items() if count),
     ]

@@ -6,8 +6,6 @@ from statistics import fmean
 
 Place = tuple[int, float]  # a column, and a height in rows from the middle
 
-_LANE = 0.4  # of a row: the room that an edge takes to pass through a column
-
 
 @dataclass(frozen=True)
 class Placement:
@@ -23,8 +21,13 @@ class Placement:
         return [self.lanes[source, column] for column in between]
 
 
-def place(sources: Mapping[Hashable, Sequence[Hashable]], last: set[Hashable]) -> Placement:
-    """`sources` is in topological order. Nodes in `last` share the last column."""
+def place(
+    sources: Mapping[Hashable, Sequence[Hashable]], last: set[Hashable], lane: float
+) -> Placement:
+    """`sources` is in topological order. Nodes in `last` share the last column.
+
+    An edge takes the share `lane` of a row to pass through a column.
+    """
     depths: dict[Hashable, int] = {}
     for node, own in sources.items():
         depths[node] = max((depths[source] + 1 for source in own), default=0)
@@ -47,7 +50,7 @@ def place(sources: Mapping[Hashable, Sequence[Hashable]], last: set[Hashable]) -
         # Lanes lean outwards, to pass beside the nodes that read the same signals.
         wished |= {s: 2 * height + 1e-6 for s, height in heights.items() if ends[s] > column}
         room = {
-            item: 1 if item in nodes else _LANE for item in sorted(wished, key=wished.__getitem__)
+            item: 1 if item in nodes else lane for item in sorted(wished, key=wished.__getitem__)
         }
         top, heights = -sum(room.values()) / 2, {}
         rows = max(rows, -2 * top)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from bnn2pga.results.findings import Findings
+from bnn2pga.results.result import counted
 from bnn2pga.tools.design import Design
 
 _MOST_BARS = 40
@@ -21,7 +22,7 @@ class Bar:
 def area(design: Design, found: Findings) -> list[Bar]:
     """Cells by node: after synthesis where that has run, else as the compiler counts them."""
     details = design.manifest.details
-    sizes = {name: round(node.area) for name, node in details.nodes.items()}
+    sizes = {name: node.area for name, node in details.nodes.items()}
     sizes |= {name: grid.rows * grid.columns for name, grid in details.grids.items()}
     sizes = {name: size for name, size in sizes.items() if size}
     if found.synth:
@@ -45,7 +46,7 @@ def pipeline(design: Design, found: Findings) -> list[Bar]:
     if manifest.arch == "folded":
         busy = {name: node.busy_clocks for name, node in design.manifest.details.nodes.items()}
         bars = [
-            Bar(name, 0, min(1, clocks / manifest.interval), _clocks(clocks))
+            Bar(name, 0, min(1, clocks / manifest.interval), counted(clocks, "clock"))
             for name, clocks in busy.items()
             if clocks
         ]
@@ -65,10 +66,6 @@ def pipeline(design: Design, found: Findings) -> list[Bar]:
     ]
     whole = max(1, last, manifest.latency)
     return [Bar(name, start / whole, end / whole, _span(start, end)) for name, start, end in spans]
-
-
-def _clocks(count: int) -> str:
-    return f"{count:,} clock{'s' * (count != 1)}"
 
 
 def _span(start: int, end: int) -> str:

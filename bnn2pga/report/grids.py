@@ -1,12 +1,13 @@
 """Each layer's weights as a grid of cells that add, subtract or pass."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bnn2pga.network import Edge, Ints, Network
 from bnn2pga.network.neurons import element_name
+from bnn2pga.network.terms import written_units
 
 _MOST_GRIDS = 16
 _MOST_ROWS, _MOST_COLUMNS = 256, 1024  # drawn of one grid
@@ -19,14 +20,17 @@ _SHADES = 4  # of each colour, in a picture
 class Grid:
     """A row per neuron and a column per input. `weights` is the corner that is drawn.
 
-    A grid has `rows` and `columns` of names only when it is small.
+    A grid has `rows` and `columns` of names only when it is small. `units` has, for each
+    row, what a weight of 1 was written as.
     """
 
     title: str
     shape: tuple[int, int]
     counts: dict[str, int]
     weights: Ints
+    units: list[float]
     is_kernel: bool
+    has_tables: bool
     rows: list[str]
     columns: list[str]
 
@@ -77,10 +81,14 @@ def _grid(network: Network, names: list[str], room: int) -> Grid:
     counts = {"add": add, "subtract": subtract, "pass": shape[0] * shape[1] - add - subtract}
     title = ", ".join(names[:4]) + ", …" * (len(names) > 4)
     is_kernel = len(network[names[0]].shape) > 1
+    own_layers = [network.layers[name] for name in names]
+    units = np.concatenate([written_units(layer) for layer in own_layers]).tolist()
+    has_tables = any(layer.table is not None for layer in own_layers)
+    grid = Grid(title, shape, counts, weights, units, is_kernel, has_tables, [], [])
     if is_kernel or max(shape) > _LABELLED:
-        return Grid(title, shape, counts, weights, is_kernel, [], [])
+        return grid
     rows = _names(network, dict(zip(names, heights, strict=True)))
-    return Grid(title, shape, counts, weights, False, rows, _names(network, widths))
+    return replace(grid, rows=rows, columns=_names(network, widths))
 
 
 def _block(edge: Edge) -> Ints:

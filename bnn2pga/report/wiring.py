@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from bnn2pga.network import Beats, Input, Output
+from bnn2pga.network.terms import code_names
 from bnn2pga.tools.ports import CLOCK, RESET, TopPort
 
 _LISTED, _SAMPLE = 24, 8  # a side with more elements than the first shows only the second
@@ -51,7 +52,8 @@ def _element(nodes: Mapping[str, Input | Output], index: int) -> tuple[str, str]
             index -= 1
         elif index < node.size:
             own = node.names[index] if node.names else f"{name}[{index}]"
-            return own, _formula(node.offset[index], node.scale[index])
+            codes = code_names(node, index) if isinstance(node, Input) else None
+            return own, _listed(codes) if codes else _formula(node.offset[index], node.scale[index])
         else:
             index -= node.size
     raise IndexError(index)
@@ -60,8 +62,11 @@ def _element(nodes: Mapping[str, Input | Output], index: int) -> tuple[str, str]
 def _classes(node: Output) -> str:
     if not node.labels or list(node.labels) == list(range(node.size)):
         return f"the class, 0 to {node.size - 1}"
-    listed = [f"{index}: {label}" for index, label in enumerate(node.labels[:_LISTED])]
-    return f"the class ({', '.join(listed)}{', …' * (node.size > _LISTED)})"
+    return f"the class ({_listed([f'{code}: {x}' for code, x in enumerate(node.labels)])})"
+
+
+def _listed(texts: list[str]) -> str:
+    return ", ".join(texts[:_LISTED]) + ", …" * (len(texts) > _LISTED)
 
 
 def _formula(offset: float, scale: float) -> str:

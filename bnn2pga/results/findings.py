@@ -24,12 +24,14 @@ class Provenance:
     """What `compile` knew of the model, and `network.npz` does not hold.
 
     `model` is its file's name. `near_steps` has, by layer, the channels where a float executor may
-    round the other way.
+    round the other way. `units` has, by hidden node of a small network, the offset and scale
+    that turn each element's code into the model's value.
     """
 
     model: str | None = None
     notes: list[str] = field(default_factory=list)
     near_steps: dict[str, list[Count]] = field(default_factory=dict)
+    units: dict[str, list[tuple[float, float]]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,7 @@ class Findings:
         self, step: Step, result: Finding, inputs: Inputs | None
     ) -> tuple[str, str, str | None]:
         """A result's subject, its title for people, and its problem if it failed."""
-        rows, on_rows = (inputs.digest, f" on {inputs.name}") if inputs else ("", "")
+        rows, on_rows = (inputs.digest, f" on {inputs.name or 'your rows'}") if inputs else ("", "")
         match result:
             case ReaderCheck():
                 return "", "Reading the model", result.failure

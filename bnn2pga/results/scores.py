@@ -15,6 +15,7 @@ class Metrics(Result):
 
     Classes have an `accuracy`. `recall` and `confusion[true][predicted]` go by the order of
     `classes`. Values have a mean absolute error `mae`, and `r2`, averaged over the outputs.
+    `error_percentiles` has the absolute error that each percentage of them stays within.
     """
 
     rows: Count
@@ -25,6 +26,7 @@ class Metrics(Result):
     label_rule: str | None = None
     mae: float | None = None
     r2: float | None = None
+    error_percentiles: dict[str, float] | None = None
 
     def lines(self, noun: str = "row") -> list[str]:
         """`noun` names one of the rows, such as "test row"."""
@@ -50,9 +52,9 @@ class Metrics(Result):
 
 @dataclass(frozen=True)
 class Inputs:
-    """Which rows a result is about: their file's name, and a digest of their codes."""
+    """Which rows a result is about: their file's name, if any, and a digest of their codes."""
 
-    name: str
+    name: str | None
     digest: str
 
 

@@ -125,10 +125,14 @@ class Flashable(Result):
         return [f"Wrote {self.bitstream} for {self.board}, {clock}.", *self.notes]
 
 
-def route_command(folder: Path, target: str) -> str | None:
-    """The command that routes a folder compiled for `target`, unless only a vendor's tool can."""
-    family = family_for(target)
-    if family.vendor_tool:
+def route_command(folder: Path, target: str, synthesized: str | None = None) -> str | None:
+    """The command that routes a folder compiled for `target`, unless only a vendor's tool can.
+
+    It stays with the target that the folder was last `synthesized` for, if that can be routed.
+    """
+    if family_for(target).vendor_tool:
         return None
-    other = ["--target", SUGGESTED.name] * family.portable
-    return command_line(["bnn2pga", "synth", folder, "--route", *other])
+    own = next(t for t in (synthesized, target, SUGGESTED.name) if t and family_for(t).devices)
+    return command_line(
+        ["bnn2pga", "synth", folder, "--route", *["--target", own] * (own != target)]
+    )

@@ -10,6 +10,7 @@ from bnn2pga.results.scores import Metrics
 from .values import Array, ValueGrid, are_probabilities, matching
 
 _CLASSES = 256  # the most that get a confusion matrix
+_PERCENTILES = 50, 90, 99, 100
 
 
 def measure(results: Array, labels: Array, regression: bool) -> Metrics:
@@ -21,7 +22,9 @@ def measure(results: Array, labels: Array, regression: bool) -> Metrics:
 def _errors(results: Array, labels: Array) -> Metrics:
     errors, spread = results - labels, labels.var(axis=0)
     r2 = float(1 - np.mean(np.mean(errors**2, axis=0) / spread)) if spread.all() else None
-    return Metrics(len(labels), mae=float(np.abs(errors).mean()), r2=r2)
+    sizes = np.abs(errors)
+    within = {str(percent): float(np.percentile(sizes, percent)) for percent in _PERCENTILES}
+    return Metrics(len(labels), mae=float(sizes.mean()), r2=r2, error_percentiles=within)
 
 
 def _accuracy(results: Array, labels: Array) -> Metrics:
@@ -59,8 +62,8 @@ def measure_network(network: Network, results: Array, labels: Array) -> Metrics:
         metrics = _accuracy(np.where(is_right, labels, results), labels)
     if not are_values:
         return metrics
-    errors = measure(results, labels, regression=True)
-    return replace(metrics, mae=errors.mae, r2=errors.r2)
+    measured = {key: value for key, value in vars(metrics).items() if value is not None}
+    return replace(measure(results, labels, regression=True), **measured)
 
 
 def _negative_label(grid: ValueGrid, labels: Array) -> int | None:

@@ -19,12 +19,15 @@ _OPTIONS = [
 _WATCH = "<script>const errors = []; onerror = (message) => errors.push(message);</script>"
 
 
-def evaluate(page, script, folder):
-    """What the function body `script` returns, once `page` has loaded without an error."""
+def evaluate(page, script, folder, *extra):
+    """What the function body `script` returns, once `page` has loaded without an error.
+
+    `extra` are further options of Chromium.
+    """
     ask = f"<script>document.title = JSON.stringify([errors, (() => {{{script}}})()]);</script>"
     file = folder / "page.html"
     file.write_text(page.replace("<title>", _WATCH + "<title>", 1) + ask, "utf-8")
-    options = [*_OPTIONS, f"--user-data-dir={folder / 'profile'}"]
+    options = [*_OPTIONS, *extra, f"--user-data-dir={folder / 'profile'}"]
     options += ["--no-sandbox"] * (os.geteuid() == 0)  # its sandbox refuses to run as root
     shown = subprocess.run(
         [CHROMIUM, *options, "--dump-dom", file.as_uri()],

@@ -1,10 +1,12 @@
 import itertools
 import re
+import shlex
 import shutil
 import subprocess
 from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -12,11 +14,13 @@ import pytest
 import bnn2pga
 from bnn2pga.api.output import report
 from bnn2pga.errors import InputError
-from bnn2pga.network import Beats, Edge, Layer, Network, Output
+from bnn2pga.network import Beats, Edge, Layer, Network, Output, Table
 from bnn2pga.report.grids import grids
+from bnn2pga.report.plot import Point, scatter
 from bnn2pga.results.findings import Findings
 from bnn2pga.tools.design import Design
 from bnn2pga.tools.manifest import Manifest, ProbePoint
+from tests.cli import user
 from tests.damage import damaged_json
 from tests.networks import plain_input, random_convolutional, random_dense, xor
 from tests.report.browser import evaluate, needs_chromium
@@ -27,7 +31,7 @@ SIMULATION = {
     "latency": 3, "interval": 1, "notes": [], "failure": None,
 }  # fmt: skip
 RESULTS = {
-    "compile": {"notes": [NASTY]},
+    "compile": {"model": NASTY, "notes": [NASTY]},
     "verify": SIMULATION,
     "prove": {"verdict": "partial", "headline": "Proved in part.", "not_covered": ["the queue"]},
     "data": {"rows": 7, "accuracy": 5 / 7, "classes": [NASTY, "b"], "confusion": [[3, 0], [2, 2]]},
@@ -68,9 +72,11 @@ class Read(HTMLParser):
 def small_classifier():
     """Every kind of neuron, several levels, a skip and ties."""
     network = Network()
-    network.add("x", plain_input((3,), 3, names=(NASTY, "b", "B")))
+    network.add("x", replace(plain_input((3,), 3, names=(NASTY, "b", "B")), offset=-np.ones(3)))
     hidden = Layer((2,), np.array([[0, 2], [-1, -1]]))
     network.add("h", hidden, {"x": Edge(np.array([[1, -1, 2], [-2, 0, 1]]))})
+    table = Layer((1,), table=Table.dense([[2, 0, 1, 0, 2]]))
+    network.add("t", table, {"h": Edge(np.array([[1, 1]]))})
     edges = {"h": Edge(np.array([[1, 0], [0, 1], [1, -1]])), "x": Edge(np.eye(3, dtype=int))}
     network.add("s", Layer((3,), bias=np.array([0, 0, 2])), edges)
     picks = {"s": Edge(picks=np.arange(3))}
@@ -88,7 +94,7 @@ def test_every_finding_is_shown_and_nothing_is_fetched():
         "b 2 2 50.0%",
         "both 1,000 · 81%",
         "1,234 of 5,280 · 23%",
-        "Fmax is 71.5 MHz",
+        "On ice40-up5k, Fmax is 71.5 MHz",
         "core.both_out 14.00 ns",
         "Failed: it is too slow",
         "Simulation Failed after synthesis",
@@ -173,9 +179,12 @@ def test_clicking_the_inputs_lights_the_neurons_as_the_network_computes(tmp_path
         return seen;
     """
     seen = evaluate(page(network, RESULTS), script, tmp_path)
-    codes = network.trace(np.array([*itertools.product(range(3), repeat=3)]))
-    wanted = np.hstack([codes[name] for name in ("x", "h", "s", "scores")]).tolist()
-    assert [row[:-1] for row in seen] == [[[str(c), c > 0] for c in row] for row in wanted]
+    codes = network.trace(np.array([*itertools.product([1, 2, 0], repeat=3)]))
+    wanted = np.hstack([codes["x"] - 1, *(codes[name] for name in ("h", "t", "s", "scores"))])
+    wanted = [
+        [[str(value).replace("-", "−"), value > 0] for value in row] for row in wanted.tolist()
+    ]
+    assert [row[:-1] for row in seen] == wanted
     assert [row[-1][0] for row in seen] == [network["y"].labels[c] for c in codes["y"][:, 0]]
 
 
@@ -189,3 +198,64 @@ def test_a_large_grid_is_painted_by_sign(tmp_path):
     pixels = evaluate(page(bnn2pga.from_matrices([weights])), script, tmp_path)
     red, _, blue, opacity = np.reshape(pixels, (5, 40, 4)).transpose(2, 0, 1)
     assert np.array_equal(np.sign(blue - red) * (opacity > 0), np.sign(weights))
+
+
+@needs_chromium
+def test_on_a_dark_phone_the_drawing_fits_and_inputs_are_toggle_buttons(tmp_path):
+    script = """
+        document.body.style.width = "360px";
+        const box = (query) => document.querySelector(query).getBoundingClientRect();
+        const input = document.querySelector(".node"), pressed = [input.ariaPressed];
+        input.dispatchEvent(new KeyboardEvent("keydown", { key: " " }));
+        document.querySelectorAll(".scroll").forEach(markIfWide);
+        return [
+          box(".drawing svg").right <= 360, box("#copy").bottom <= box("#instantiation").top,
+          document.querySelector("#network .wide") !== null,
+          getComputedStyle(document.documentElement).colorScheme,
+          input.role, ...pressed, input.ariaPressed, document.getElementById("readout").textContent,
+        ];
+    """
+    network = bnn2pga.read(user.XOR.with_name("any_gate.toml"))
+    seen = evaluate(page(network), script, tmp_path, "--blink-settings=preferredColorScheme=0")
+    assert seen == [True, True, True, "dark", "button", "false", "true", "y = 0"]
+
+
+def test_a_failed_board_is_never_only_green():
+    board = {"board": "icebreaker", "problem": "it misses its clock"}
+    text = Read(page(xor(), {"verify": SIMULATION, "board": board})).text
+    assert "1 check failed" in text and "icebreaker No bitstream" in text
+
+
+def test_a_regression_shows_its_errors():
+    data = {"rows": 9, "mae": 0.25, "r2": 0.9, "error_percentiles": {"50": 0.1, "100": 2}}
+    text = Read(page(xor(), {"data": data})).text
+    assert "R² 0.9000" in text and "MAE 0.25" in text and "100% of the errors up to 2" in text
+
+
+def suggested(text):
+    return [shlex.split(line) for line in re.findall("<code>bnn2pga (.*?)</code>", text)]
+
+
+def test_routing_is_suggested_only_where_it_can_work():
+    synth = RESULTS["synth"] | {"target": "ice40-hx8k", "fmax_mhz": None, "problem": None}
+    assert suggested(page(xor(), {"synth": synth}))[-1][-2:] == ["--target", "ice40-hx8k"]
+    text = page(xor(), target="xc7")
+    assert "Vivado" in text and not any("--route" in words for words in suggested(text))
+
+
+@pytest.mark.slow
+def test_every_suggested_command_works_in_the_folder(tmp_path, monkeypatch):
+    bnn2pga.compile(xor(), tmp_path)
+    monkeypatch.chdir(tmp_path)
+    for words in suggested(Path("report.html").read_text("utf-8")):
+        user.bnn2pga(*words)
+    assert not suggested(Path("report.html").read_text("utf-8"))
+
+
+@pytest.mark.parametrize("xs", [[300], [200, 260], [200, 500, 1000], [1, 10**9], [0, 0]])
+def test_a_plot_keeps_its_points_and_ticks_in_the_frame(xs):
+    points = [Point(x, 90 + rank / 8, NASTY) for rank, x in enumerate(xs)]
+    root = ElementTree.fromstring(scatter(points, "cells", NASTY))
+    circles, texts = root.findall("{*}circle"), root.findall("{*}text")
+    assert len(circles) == len(xs) and 6 <= len(texts) <= 14
+    assert all(66 < float(c.get("cx")) < 440 and 14 < float(c.get("cy")) < 226 for c in circles)

@@ -3,44 +3,79 @@
 // The code of one signal of a small network, from the codes before it.
 function codeOf(signal, codes) {
   const given = signal.sources.map((source) => codes[source]);
+  if (signal.kind === "output") return given[0];
   if (signal.kind === "min") return Math.min(...given);
   if (signal.kind === "max") return Math.max(...given);
   if (signal.kind === "class") return given.indexOf(Math.max(...given));
   const sum = given.reduce((total, code, place) => total + code * signal.weights[place], 0);
   if (signal.kind === "sum") return sum + signal.bias;
-  return signal.thresholds.filter((threshold) => sum >= threshold).length;
+  const reached = signal.thresholds.filter((threshold) => sum >= threshold).length;
+  return signal.kind === "table" ? signal.codes[reached] : reached;
 }
 
-function makeClickable(signals, shapes) {
-  const codes = signals.map(() => 0);
+// What a code stands for. Offset and scale are floats, so a zero may be left as a tiny number.
+function valueOf(signal, code) {
+  const [offset, scale] = signal.unit ?? [1, 0];
+  const value = offset + scale * code;
+  return Math.abs(value) < 1e-6 * Math.abs(scale) ? 0 : value;
+}
+
+function textOf(signal, code) {
+  if (signal.labels) return signal.labels[code];
+  const value = valueOf(signal, code);
+  return String(Number.isInteger(value) ? value : Number(value.toPrecision(4))).replace("-", "−");
+}
+
+function makeClickable(signals, boxes) {
+  // Each input starts at its value nearest to 0.
+  const codes = signals.map(({ kind, unit, levels }) =>
+    kind === "input" ? Math.min(Math.max(Math.round(-unit[0] / unit[1]), 0), levels - 1) : 0);
   function show() {
+    const results = [];
     signals.forEach((signal, place) => {
       if (signal.kind !== "input") codes[place] = codeOf(signal, codes);
-      const text = String(signal.labels ? signal.labels[codes[place]] : codes[place]);
-      shapes[place].querySelector(".value").textContent = text;
-      shapes[place].classList.toggle("lit", signal.kind === "class" || codes[place] > 0);
+      const box = boxes[place], text = textOf(signal, codes[place]);
+      const value = valueOf(signal, codes[place]);
+      box.querySelector(".value").textContent = text;
+      box.classList.toggle("lit", value > 0);
+      box.classList.toggle("negative", value < 0);
+      if (signal.kind === "input") {
+        const isToggle = signal.levels === 2;
+        box.setAttribute("aria-label", isToggle ? signal.name : `${signal.name}: ${text}`);
+        if (isToggle) box.setAttribute("aria-pressed", codes[place] === 1);
+      } else if (["output", "class"].includes(signal.kind)) {
+        results.push(`${box.querySelector("title").textContent.replace(/, \w+$/, "")} = ${text}`);
+      }
     });
+    document.getElementById("readout").textContent = results.join(", ");
   }
   signals.forEach((signal, place) => {
     if (signal.kind !== "input") return;
-    const shape = shapes[place];
+    const box = boxes[place];
     function step(event) {
       codes[place] = (codes[place] + (event.shiftKey ? signal.levels - 1 : 1)) % signal.levels;
       event.preventDefault();
       show();
     }
-    shape.setAttribute("role", "button");
-    shape.setAttribute("tabindex", "0");
-    shape.addEventListener("click", step);
-    shape.addEventListener("keydown", (event) => ["Enter", " "].includes(event.key) && step(event));
+    box.setAttribute("role", "button");
+    box.setAttribute("tabindex", "0");
+    box.addEventListener("click", step);
+    box.addEventListener("keydown", (event) => ["Enter", " "].includes(event.key) && step(event));
   });
-  show();
+  if (signals.length) show();
+}
+
+// A table that is wider than the screen says so, and the keyboard can scroll it.
+function markIfWide(frame) {
+  const isWide = frame.scrollWidth > frame.clientWidth + 1;
+  frame.classList.toggle("wide", isWide);
+  frame.tabIndex = isWide ? 0 : -1;
 }
 
 // A pixel per cell. Its digit runs from 0, the most negative weight, over 4 to 8.
 function paint(canvas) {
   const style = getComputedStyle(canvas);
-  const [subtract, add] = ["--subtract", "--add"].map((name) =>
+  const [subtract, add] = ["--subtract-fill", "--add-fill"].map((name) =>
     style.getPropertyValue(name).match(/\w\w/g).map((pair) => parseInt(pair, 16)));
   const palette = [4, 3, 2, 1, 0, 1, 2, 3, 4].map((strength, digit) =>
     [...(digit < 4 ? subtract : add), strength && 55 + 50 * strength]);
@@ -61,3 +96,8 @@ makeClickable(
   document.querySelectorAll(".drawing .node"),
 );
 document.querySelectorAll("canvas").forEach(paint);
+const watcher = new ResizeObserver((entries) => entries.forEach((x) => markIfWide(x.target)));
+document.querySelectorAll(".scroll").forEach((frame) => {
+  markIfWide(frame);
+  watcher.observe(frame);
+});

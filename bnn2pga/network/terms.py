@@ -1,0 +1,159 @@
+"""A network in its author's terms, for display: values and not codes, and the model's own axes."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, assert_never
+
+import numpy as np
+
+from .dag import Dag
+from .neurons import Neuron, Neurons
+from .nodes import Floats, Input, Layer, Output, Pool, kind_of
+
+_LISTED_STEPS = 3  # in a neuron's rule
+
+
+class Unit(NamedTuple):
+    """A code stands for the value `offset + scale·code`."""
+
+    offset: float = 0
+    scale: float = 1
+
+
+Units = Mapping[str, Sequence[tuple[float, float]]]  # by hidden node, each element's `Unit`
+
+
+def number(value: float, sign: str = "") -> str:
+    """A number for people. With `sign` "+", a positive one has its sign too."""
+    text = f"{int(value):{sign}}" if value == int(value) else f"{value:{sign}.6g}"
+    return text.replace("-", "−")
+
+
+def kind_text(network: Dag, name: str) -> str:
+    """Such as "dense", "max pool 2×2" or "convolution 3×3 + table"."""
+    node, kind = network[name], kind_of(network[name])
+    if isinstance(node, Pool):
+        kind = f"{'max' if node.is_max.all() else 'max/min' if node.is_max.any() else 'min'} pool"
+    if window := next((e.window for e in network.sources(name).values() if e.window), None):
+        kind += " {}×{}".format(*window.kernel)
+    return kind + " + table" * (isinstance(node, Layer) and node.table is not None)
+
+
+def shape_texts(network: Dag) -> dict[str, str]:
+    """Each node's shape. A layer's channels are shown where the model's input has them."""
+    is_first = any(
+        window.image != shape and shape in ((c, h, w), (c, h * w))
+        for name in network
+        for source, edge in network.sources(name).items()
+        if (window := edge.window) and isinstance(network[source], Input)
+        for shape, (h, w, c) in [(network[source].shape, window.image)]
+    )
+    is_signal = all(len(node.shape) == 2 for node in network.inputs.values())
+    texts = {}
+    for name in network:
+        node, shape = network[name], network[name].shape
+        if isinstance(node, Layer | Pool) and len(shape) == 3:
+            *place, channels = shape[is_signal and shape[0] == 1 :]
+            shape = (channels, *place) if is_first else (*place, channels)
+        texts[name] = "×".join(map(str, shape)) or "1"
+    return texts
+
+
+def written_units(layer: Layer) -> Floats:
+    """By channel, what an integer weight of 1 was written as."""
+    return np.ones(layer.shape[-1]) if layer.written is None else layer.written[:, 0]
+
+
+def range_texts(network: Dag, name: str) -> tuple[str, str]:
+    """A layer's range of weights and its range of sums, as they were written."""
+    layer = network[name]
+    if not isinstance(layer, Layer):
+        return "", ""
+    blocks = [e.weights for e in network.sources(name).values() if e.weights is not None]
+    sums = np.stack(network.sum_range(name))
+    if layer.written is None:
+        return _span([pick(block) for block in blocks for pick in (np.min, np.max)]), _span(sums)
+    weights = np.hstack(blocks) * written_units(layer)[:, None]
+    return _span(weights[weights != 0] if weights.any() else [0]), _span(
+        sums * written_units(layer)
+    )
+
+
+def _span(values: Sequence[float] | Floats) -> str:
+    low, high = (number(pick(values)) for pick in (np.min, np.max))
+    return low if low == high else f"{low} to {high}"
+
+
+def code_names(node: Input, element: int) -> list[str] | None:
+    """Each code of an input with what it stands for, unless that is its value on the even grid."""
+    if node.cuts is None:
+        return None
+    cuts, codes = node.cuts[element % len(node.cuts)], np.arange(node.levels)
+    texts = node.categories[element] if node.categories else ()
+    is_missing = node.missing is not None and node.missing[element]
+    grid = node.offset[element] + node.scale[element] * codes
+    if not (texts or is_missing) and (np.searchsorted(cuts, grid, side="right") == codes).all():
+        return None
+    real = cuts[int(is_missing) :]
+    real = real[np.abs(real) < 1e300]  # no value reaches the others
+    names = ["missing"] * bool(is_missing) + [f"< {number(cut)}" for cut in real[:1]]
+    names += [f"≥ {number(cut)}" for cut in real] or ["any"]
+    for value, text in enumerate(texts):
+        names[np.searchsorted(cuts, value, side="right")] = text
+    return [f"{code}: {name}" for code, name in enumerate(names)]
+
+
+def signal_units(network: Dag, parts: Neurons, units: Units) -> dict[str, Unit]:
+    """The unit of each input and neuron. A neuron of which none is known shows its code."""
+    found = {
+        name: Unit() if code_names(node, i) else Unit(node.offset[i], node.scale[i])
+        for node in parts.inputs.values()
+        for i, name in enumerate(node.names or ())
+    }
+    given = {
+        signal: Unit(node.offset[i], node.scale[i])
+        for node, signals in parts.outputs.values()
+        for i, signal in enumerate(signals)
+        if not node.is_class and node.scale[i]
+    }
+    hidden = [name for name in network if not isinstance(network[name], Input | Output)]
+    elements = ((name, i) for name in hidden for i in range(network[name].size))
+    for (signal, neuron), (name, i) in zip(parts.neurons.items(), elements, strict=True):
+        if neuron.kind in ("max", "min"):
+            found[signal] = found[next(iter(neuron.weights))]
+        elif i < len(units.get(name, ())) and units[name][i][1]:
+            found[signal] = Unit(*units[name][i])
+        else:
+            found[signal] = given.get(signal, Unit())
+    return found
+
+
+def neuron_terms(name: str, neuron: Neuron, units: dict[str, Unit]) -> tuple[dict[str, float], str]:
+    """A neuron's weights on its sources' values, and what it does with their sum Σ."""
+    own, scales = units[name], {abs(units[source].scale) for source in neuron.weights}
+    # Σ weight·code is Σ (weight / scale)·value less this.
+    shift = sum(w * units[s].offset / units[s].scale for s, w in neuron.weights.items())
+    factor = scales.pop() if len(scales) == 1 else 1.0  # keeps whole weights whole
+    match neuron.kind:
+        case "max" | "min":
+            return {}, "max" if (neuron.kind == "max") == (own.scale > 0) else "min"
+        case "sum":
+            factor = own.scale
+            rule = _plus(own.offset + own.scale * (neuron.bias - shift))
+        case "table":
+            rule = "table of Σ"
+        case "neuron" if neuron.written:
+            factor, rule = neuron.written[0], f"{_plus(neuron.written[1])} > 0"
+        case "neuron":
+            steps = np.array(neuron.thresholds) + shift
+            if own.scale < 0:  # the value rises where the sum falls below a step
+                factor, steps = -factor, steps[::-1] - 1
+            rule = f"Σ ≥ {', '.join(number(round(factor * step, 9)) for step in steps)}"
+            rule = rule if len(steps) <= _LISTED_STEPS else f"{len(steps)} steps of Σ"
+        case _:
+            assert_never(neuron.kind)
+    return {s: factor * w / units[s].scale for s, w in neuron.weights.items()}, rule
+
+
+def _plus(bias: float) -> str:
+    bias = round(bias, 9)
+    return f"Σ {'+' if bias > 0 else '−'} {number(abs(bias))}" if bias else "Σ"

@@ -1,0 +1,66 @@
+"""A scatter plot as SVG, for trade-offs such as accuracy against cells."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import floor, log10
+
+from .templating import TEMPLATES
+
+_LEFT, _RIGHT, _TOP, _BOTTOM = 66, 440, 14, 226  # the frame, in a picture of 456 by 270 pixels
+_TICKS = 6  # on an axis, at most
+
+
+@dataclass(frozen=True)
+class Point:
+    """`label` is its tooltip. The `chosen` one is marked."""
+
+    x: float
+    y: float
+    label: str = ""
+    chosen: bool = False
+
+
+class _Axis:
+    """Maps values to the pixels from `start` to `end`, with a margin, and finds round ticks."""
+
+    def __init__(self, values: list[float], start: int, end: int, is_log: bool) -> None:
+        self._is_log, self._start, self._end = is_log and min(values) > 0, start, end
+        low, high = self._scaled(min(values)), self._scaled(max(values))
+        margin = (high - low) / 12 or (0.35 if self._is_log else abs(high) / 50 or 1)
+        self._low, self._high = low - margin, high + margin
+
+    def _scaled(self, value: float) -> float:
+        return log10(value) if self._is_log else value
+
+    def __call__(self, value: float) -> float:
+        share = (self._scaled(value) - self._low) / (self._high - self._low)
+        return round(self._start + share * (self._end - self._start), 1)
+
+    def ticks(self) -> list[tuple[float, str]]:
+        """Each one's pixel and text."""
+        low, high = (10**end if self._is_log else end for end in (self._low, self._high))
+        if self._is_log and high > 4 * low:
+            powers = range(floor(self._low), floor(self._high) + 1)
+            choices = [[m * 10.0**p for p in powers for m in ms] for ms in ((1, 2, 5), (1,))]
+            choices.append([10.0**p for p in powers[::2]])
+        else:
+            steps = [m * 10.0 ** floor(log10(high - low) - 1) for m in (1, 2, 5, 10, 20)]
+            choices = [[k * s for k in range(floor(low / s), floor(high / s) + 1)] for s in steps]
+        inside = [[value for value in values if low <= value <= high] for values in choices]
+        values = next((values for values in inside if len(values) <= _TICKS), inside[-1])
+        return [(self(value), f"{value:,.10g}") for value in values]
+
+
+def scatter(
+    points: Sequence[Point], x_title: str, y_title: str, *, log_x: bool = True, log_y: bool = False
+) -> str:
+    """A picture that stands alone or in a page. A line joins the points from left to right."""
+    x = _Axis([point.x for point in points], _LEFT, _RIGHT, log_x)
+    y = _Axis([point.y for point in points], _BOTTOM, _TOP, log_y)
+    return TEMPLATES.get_template("plot.svg").render(
+        points=sorted(points, key=lambda point: point.x),
+        x=x,
+        y=y,
+        titles=(x_title, y_title),
+        frame=(_LEFT, _RIGHT, _TOP, _BOTTOM),
+    )

@@ -1,0 +1,35 @@
+"""A small network as data for the page's script, which computes it as its inputs are clicked."""
+
+from typing import Any
+
+from bnn2pga.network import Network
+from bnn2pga.network.drawing import small_parts
+from bnn2pga.network.terms import Unit, Units, code_names, signal_units
+
+
+def signals(network: Network, units: Units) -> list[dict[str, Any]]:
+    """One entry per box of the drawing, in its order. `labels` or `unit` turn a code into text."""
+    if not (parts := small_parts(network)):
+        return []
+    known = signal_units(network, parts, units)
+    places = {name: place for place, name in enumerate(known)}
+    found: list[dict[str, Any]] = []
+    for node in parts.inputs.values():
+        for index, name in enumerate(node.names or ()):
+            labels = code_names(node, index)
+            levels = len(labels) if labels else int(node.levels)
+            found.append({"kind": "input", "name": name, "levels": levels, "labels": labels})
+    for name, neuron in parts.neurons.items():
+        sources = [places[source] for source in neuron.weights]
+        weights = list(neuron.weights.values())
+        found.append(vars(neuron) | {"name": name, "sources": sources, "weights": weights})
+    found = [signal | {"unit": known[signal["name"]]} for signal in found]
+    for output, names in parts.outputs.values():
+        sources = [places[name] for name in names]
+        if output.is_class:
+            labels = [str(label) for label in output.labels or range(output.size)]
+            found.append({"kind": "class", "sources": sources, "labels": labels})
+            continue
+        for source, *unit in zip(sources, output.offset, output.scale, strict=True):
+            found.append({"kind": "output", "sources": [source], "unit": Unit(*map(float, unit))})
+    return found
