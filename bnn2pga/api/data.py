@@ -19,7 +19,7 @@ from bnn2pga.readers.tables.arrays import split
 from bnn2pga.readers.tables.rows import Rows, read_rows
 from bnn2pga.results.scores import Inputs, Scores
 from bnn2pga.scoring import are_probabilities, measure_network
-from bnn2pga.scoring.expected import Reference, with_differences
+from bnn2pga.scoring.expected import ExactModel, with_differences
 from bnn2pga.scoring.ties import NearSteps
 from bnn2pga.scoring.values import Array
 from bnn2pga.tools.files import write_file
@@ -98,8 +98,8 @@ class Feed:
             scorer = self._scorer if self._expects_scores else None
             scores = with_differences(
                 scores,
-                Reference(network, self._near_steps),
-                Reference(scorer.network, scorer.near_steps()) if scorer else None,
+                ExactModel(network, self._near_steps),
+                ExactModel(scorer.network, scorer.near_steps()) if scorer else None,
                 lambda: (rows.codes for rows in self.rows()),
                 codes,
                 np.concatenate(self._expected),

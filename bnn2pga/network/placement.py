@@ -8,7 +8,7 @@ Place = tuple[int, float]  # a column, and a height in rows from the middle
 
 
 @dataclass(frozen=True)
-class Placement:
+class GraphLayout:
     """`lanes[source, column]` is where the edges from a source cross a column."""
 
     places: dict[Hashable, Place]
@@ -23,7 +23,7 @@ class Placement:
 
 def place(
     sources: Mapping[Hashable, Sequence[Hashable]], last: set[Hashable], lane: float
-) -> Placement:
+) -> GraphLayout:
     """`sources` is in topological order. Nodes in `last` share the last column.
 
     An edge takes the share `lane` of a row to pass through a column.
@@ -60,4 +60,4 @@ def place(
                 places[item] = column, heights[item]
             else:
                 lanes[item, column] = column, heights[item]
-    return Placement(places, lanes, columns, rows)
+    return GraphLayout(places, lanes, columns, rows)

@@ -12,14 +12,14 @@ from .nodes import Floats, Input, Layer, Output, Pool, kind_of
 _LISTED_STEPS = 3  # in a neuron's rule
 
 
-class Unit(NamedTuple):
+class CodeUnit(NamedTuple):
     """A code stands for the value `offset + scale·code`."""
 
     offset: float = 0
     scale: float = 1
 
 
-Units = Mapping[str, Sequence[tuple[float, float]]]  # by hidden node, each element's `Unit`
+Units = Mapping[str, Sequence[tuple[float, float]]]  # by hidden node, each element's `CodeUnit`
 
 
 def number(value: float, sign: str = "") -> str:
@@ -102,15 +102,15 @@ def code_names(node: Input, element: int) -> list[str] | None:
     return [f"{code}: {name}" for code, name in enumerate(names)]
 
 
-def signal_units(network: Dag, parts: Neurons, units: Units) -> dict[str, Unit]:
+def signal_units(network: Dag, parts: Neurons, units: Units) -> dict[str, CodeUnit]:
     """The unit of each input and neuron. A neuron of which none is known shows its code."""
     found = {
-        name: Unit() if code_names(node, i) else Unit(node.offset[i], node.scale[i])
+        name: CodeUnit() if code_names(node, i) else CodeUnit(node.offset[i], node.scale[i])
         for node in parts.inputs.values()
         for i, name in enumerate(node.names or ())
     }
     given = {
-        signal: Unit(node.offset[i], node.scale[i])
+        signal: CodeUnit(node.offset[i], node.scale[i])
         for node, signals in parts.outputs.values()
         for i, signal in enumerate(signals)
         if not node.is_class and node.scale[i]
@@ -121,13 +121,15 @@ def signal_units(network: Dag, parts: Neurons, units: Units) -> dict[str, Unit]:
         if neuron.kind in ("max", "min"):
             found[signal] = found[next(iter(neuron.weights))]
         elif i < len(units.get(name, ())) and units[name][i][1]:
-            found[signal] = Unit(*units[name][i])
+            found[signal] = CodeUnit(*units[name][i])
         else:
-            found[signal] = given.get(signal, Unit())
+            found[signal] = given.get(signal, CodeUnit())
     return found
 
 
-def neuron_terms(name: str, neuron: Neuron, units: dict[str, Unit]) -> tuple[dict[str, float], str]:
+def neuron_terms(
+    name: str, neuron: Neuron, units: dict[str, CodeUnit]
+) -> tuple[dict[str, float], str]:
     """A neuron's weights on its sources' values, and what it does with their sum Σ."""
     own, scales = units[name], {abs(units[source].scale) for source in neuron.weights}
     # Σ weight·code is Σ (weight / scale)·value less this.

@@ -17,7 +17,7 @@ _SHADES = 4  # of each colour, in a picture
 
 
 @dataclass(frozen=True)
-class Grid:
+class WeightGrid:
     """A row per neuron and a column per input. `weights` is the corner that is drawn.
 
     A grid has `rows` and `columns` of names only when it is small. `units` has, for each
@@ -43,7 +43,7 @@ class Grid:
         return str(digits.astype(np.uint8).tobytes().decode())
 
 
-def grids(network: Network) -> tuple[list[Grid], int]:
+def grids(network: Network) -> tuple[list[WeightGrid], int]:
     """The grids to draw, and how many more there are."""
     groups = _groups(network)
     room = _MOST_CELLS // max(1, min(len(groups), _MOST_GRIDS))
@@ -62,7 +62,7 @@ def _groups(network: Network) -> list[list[str]]:
     return list(groups.values())
 
 
-def _grid(network: Network, names: list[str], room: int) -> Grid:
+def _grid(network: Network, names: list[str], room: int) -> WeightGrid:
     layers = [network.sources(name) for name in names]
     widths = {source: _block(edge).shape[1] for own in layers for source, edge in own.items()}
     heights = [network[name].shape[-1] for name in names]
@@ -84,7 +84,7 @@ def _grid(network: Network, names: list[str], room: int) -> Grid:
     own_layers = [network.layers[name] for name in names]
     units = np.concatenate([written_units(layer) for layer in own_layers]).tolist()
     has_tables = any(layer.table is not None for layer in own_layers)
-    grid = Grid(title, shape, counts, weights, units, is_kernel, has_tables, [], [])
+    grid = WeightGrid(title, shape, counts, weights, units, is_kernel, has_tables, [], [])
     if is_kernel or max(shape) > _LABELLED:
         return grid
     rows = _names(network, dict(zip(names, heights, strict=True)))

@@ -4,7 +4,7 @@ from typing import Any
 
 from bnn2pga.network import Network
 from bnn2pga.network.drawing import small_parts
-from bnn2pga.network.terms import Unit, Units, code_names, signal_units
+from bnn2pga.network.terms import CodeUnit, Units, code_names, signal_units
 
 
 def signals(network: Network, units: Units) -> list[dict[str, Any]]:
@@ -31,5 +31,7 @@ def signals(network: Network, units: Units) -> list[dict[str, Any]]:
             found.append({"kind": "class", "sources": sources, "labels": labels})
             continue
         for source, *unit in zip(sources, output.offset, output.scale, strict=True):
-            found.append({"kind": "output", "sources": [source], "unit": Unit(*map(float, unit))})
+            found.append(
+                {"kind": "output", "sources": [source], "unit": CodeUnit(*map(float, unit))}
+            )
     return found

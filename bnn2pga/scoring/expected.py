@@ -18,7 +18,7 @@ _SIGMOID_SLACK = 1e-5  # a float32 sigmoid of a sum that is itself rounded
 
 
 @dataclass(frozen=True)
-class Reference:
+class ExactModel:
     """A network, and where the float model that it was read from can have ties."""
 
     network: Network
@@ -30,8 +30,8 @@ class Reference:
 
 def with_differences(
     scores: Scores,
-    model: Reference,
-    scorer: Reference | None,
+    model: ExactModel,
+    scorer: ExactModel | None,
     rows: Chunks,
     codes: Ints,
     expected: Array,
@@ -75,7 +75,7 @@ def _matching_scores(network: Network, got: Array, expected: Array) -> Bools:
     return max(plain, np.asarray(squashed), key=np.count_nonzero)
 
 
-def _ties(model: Reference, rows: Chunks, is_right: Bools, expected: Array) -> int:
+def _ties(model: ExactModel, rows: Chunks, is_right: Bools, expected: Array) -> int:
     """How many of the rows that differ can be explained by ties."""
     network, count, first = model.network, 0, 0
     for chunk in rows():

@@ -26,7 +26,8 @@ def explained(network: Network, near: NearSteps, rows: Ints, expected: Array) ->
         own = slice(start, start := start + network.size(name))
         low, high = bounds[name]
         if node.is_class:
-            labels = np.array(node.labels or range(node.size)).astype(expected.dtype)
+            labels = np.array(node.labels or range(node.size))
+            labels = labels.astype(str) if expected.dtype.kind == "U" else labels
             can_win = high >= low.max(axis=1, keepdims=True)
             possible &= (can_win & (labels == expected[:, own])).any(axis=1)
         else:

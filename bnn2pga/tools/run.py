@@ -81,7 +81,7 @@ def complaint(result: subprocess.CompletedProcess[str]) -> str:
 
 
 def command(tool: str) -> list[str]:
-    """The tool that its variable (`YOSYS`, `NEXTPNR_ECP5`) names, else the bundled or installed."""
+    """The tool that its variable, such as `YOSYS`, names, else the bundled or installed."""
     variable = tool.upper().replace("-", "_")
     native = os.environ.get(variable)
     if not native and tool in _BUNDLED:

@@ -57,6 +57,15 @@ def test_a_failure_stands_until_the_same_thing_is_checked_again(failure, others,
     assert stored(findings) == findings and not findings.with_result(*same).failures
 
 
+def test_the_results_of_a_whole_build_in_format_1_are_kept():
+    file = Path(__file__).with_name("built_in_format1.json")
+    old = json.loads(file.read_text())["results"]
+    del old["netlist"]["ok"], old["netlist"]["wrote"]  # they were the command's, and said nothing
+    new = Findings.from_json(old, file).as_json()
+    assert new.keys() == old.keys()
+    assert all(new[step] | result == new[step] for step, result in old.items())
+
+
 def test_a_failure_in_format_1_stands_too():
     old = {"synth": replace(FITS, problem="too slow").as_json()}
     del old["synth"]["routed"]

@@ -66,7 +66,7 @@ def test_a_neurons_rule_holds_on_the_values_that_are_shown(seed):
     network.add("x", x)
     layer = Layer((1,), np.sort(rng.integers(-3, 4, (1, 2))))
     network.add("n", layer, {"x": Edge(rng.choice([-2, -1, 1, 3], (1, 3)))})
-    own = terms.Unit(-1, 1) if seed % 3 else terms.Unit(1, -1)
+    own = terms.CodeUnit(-1, 1) if seed % 3 else terms.CodeUnit(1, -1)
     parts = take_apart(network)
     units = terms.signal_units(network, parts, {"n": [own]})
     weights, rule = terms.neuron_terms("n", parts.neurons["n"], units)
