@@ -92,7 +92,7 @@ def written(
     design = Design(path, manifest, network)
     notes = source.notes + listed_findings(describe(network), "never fires")
     findings = Findings(Provenance(model, notes, source.near_steps()))
-    sources = circuit.files()
+    sources = circuit.files(model)
     with progress.step("Writing the test bench and the report"):
         save_network(network, saved := io.BytesIO())
         files: dict[str, bytes | str] = {

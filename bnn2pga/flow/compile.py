@@ -24,10 +24,12 @@ from bnn2pga.gateware.narrow import with_stream_width
 from bnn2pga.gateware.top import AxiTop
 from bnn2pga.gateware.tree import CombTree, TreeCore
 from bnn2pga.gateware.tree.pipeline import TreePlan, plan_tree
-from bnn2pga.gateware.verilog import to_verilog
+from bnn2pga.gateware.verilog import Verilog
+from bnn2pga.gateware.verilog.heading import heading, port_attributes
 from bnn2pga.network import Network
 from bnn2pga.targets import DEVICES
 from bnn2pga.tools.design import CERTIFICATE, MANIFEST, Design
+from bnn2pga.tools.followed import followed_nets
 from bnn2pga.tools.manifest import Architecture, Manifest
 
 from .cost import stage_cost
@@ -51,17 +53,28 @@ class _Recipe:
 class Compilation:
     """A network as hardware. `core` is the architecture's component; `top` has the final ports."""
 
+    network: Network
     manifest: Manifest
     core: Core
     top: wiring.Component
 
-    def files(self) -> dict[str, str]:
-        """The Verilog, and what only some architectures write beside it."""
+    def files(self, model: str | None = None) -> dict[str, str]:
+        """The Verilog, and what only some architectures write beside it.
+
+        `model` is the name of the model's file, for the Verilog's heading.
+        """
         manifest, core = self.manifest, self.core
-        files = {f"{manifest.top}.v": to_verilog(self.top, manifest.top)}
+        verilog = Verilog(
+            self.top,
+            manifest.top,
+            heading=heading(manifest, self.network, model),
+            observed=followed_nets(manifest),
+            attributes=port_attributes(manifest),
+        )
+        files = {f"{manifest.top}.v": verilog.text}
         if core.reloadable:
             files[manifest.weights_file] = "".join(f"{word:08x}\n" for word in core.config_words)
-        if certificate := core.certificate():
+        if certificate := core.certificate(verilog):
             files[CERTIFICATE] = msgspec.json.encode(certificate).decode() + "\n"
         return files
 
@@ -72,7 +85,7 @@ Circuit = Compilation
 def circuits(network: Network, hardware: Hardware, reserve: Cost) -> Iterator[Compilation]:
     """The circuits that suit the options, best first. Only the automatic fit gives several."""
     for rank, plan in enumerate(_plans(network, hardware, reserve)):
-        yield _compiled(plan, _Recipe(hardware, reserve, rank))
+        yield _compiled(network, plan, _Recipe(hardware, reserve, rank))
 
 
 def rebuild(design: Design) -> Compilation:
@@ -86,15 +99,17 @@ def rebuild(design: Design) -> Compilation:
         raise damaged from None
     plans = _plans(design.network, recipe.hardware, recipe.reserve)
     if plan := next(islice(plans, max(recipe.rank, 0), None), None):
-        return _compiled(plan, recipe)
+        return _compiled(design.network, plan, recipe)
     raise damaged
 
 
-def _compiled(plan: _Plan, recipe: _Recipe) -> Compilation:
+def _compiled(network: Network, plan: _Plan, recipe: _Recipe) -> Compilation:
     arch, core = _core(plan, comb=recipe.hardware.interface == "comb")
     core = _narrowed(core, recipe.hardware)
     manifest = _manifest(arch, core, recipe)
-    return Compilation(manifest, core, AxiTop(core) if isinstance(core, StreamCore) else core)
+    return Compilation(
+        network, manifest, core, AxiTop(core) if isinstance(core, StreamCore) else core
+    )
 
 
 def _plans(network: Network, hardware: Hardware, reserve: Cost) -> Iterator[_Plan]:

@@ -7,6 +7,7 @@ from typing import Any
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from bnn2pga.gateware.verilog import Verilog
 from bnn2pga.network import Beats
 from bnn2pga.tools.manifest import CoreFacts, ProbePoint
 from bnn2pga.tools.ports import CONFIG_BITS
@@ -38,7 +39,7 @@ class Core(wiring.Component):
     def reloadable(self) -> bool:
         return bool(self.config_words)
 
-    def certificate(self) -> dict[str, Any] | None:
+    def certificate(self, verilog: Verilog) -> dict[str, Any] | None:
         """The content of `certificate.json`, if this core's proof needs hints."""
         return None
 

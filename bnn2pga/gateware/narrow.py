@@ -7,6 +7,7 @@ from amaranth.lib import wiring
 
 from bnn2pga import limits
 from bnn2pga.errors import InputError
+from bnn2pga.gateware.verilog import Verilog
 from bnn2pga.network import Beats
 from bnn2pga.tools.manifest import WIDEST_CODE
 
@@ -55,8 +56,8 @@ class _Narrow(StreamCore):
         )
         self.probes, self.facts = core.probes_below("core", inputs.count - 1), core.facts
 
-    def certificate(self) -> dict[str, Any] | None:
-        return self.core.certificate()
+    def certificate(self, verilog: Verilog) -> dict[str, Any] | None:
+        return self.core.certificate(verilog)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

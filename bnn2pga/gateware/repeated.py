@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from amaranth import ClockSignal, Elaboratable, Instance, Module, ResetSignal, Value
-from amaranth.back import rtlil
 from amaranth.lib import wiring
 
 Make = Callable[[], wiring.Component]
@@ -42,7 +41,7 @@ class Repeated(Elaboratable):
         return m
 
     def _instance(self, library: Library) -> Instance:
-        module = f"{library.top}.{self.kind}"
+        module = f"{library.top}__{self.kind}"
         if module not in library.components:
             library.components[module] = self.make()
         component = library.components[module]
@@ -50,15 +49,6 @@ class Repeated(Elaboratable):
         if self.clocked:
             ports += [("i", "clk", ClockSignal()), ("i", "rst", ResetSignal())]
         return Instance(module, *ports)
-
-
-def to_rtlil(component: wiring.Component, name: str) -> str:
-    """RTLIL without source positions, and with one module for each kind of `Repeated`."""
-    library = Library(name, {name: component})
-    texts: dict[str, str] = {}
-    while pending := {n: c for n, c in library.components.items() if n not in texts}:
-        texts |= {n: rtlil.convert(c, n, library, emit_src=False) for n, c in pending.items()}
-    return "".join(texts.values())
 
 
 def _is_input(component: wiring.Component, port: str) -> bool:

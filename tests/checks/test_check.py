@@ -63,8 +63,8 @@ def test_a_missing_simulator_says_how_to_install_it(compiled, monkeypatch, simul
 @pytest.mark.parametrize(
     ("kind", "old", "new"),
     [
-        ("tree", r"(?s)(module \\top\.core\.network\.hidden .*?) \^ ", r"\1 | "),
-        ("array", r"(\.digits0\(\d+'h)\w+", r"\g<1>0"),
+        ("tree", r"(?s)(module top__hidden .*?) \^ ", r"\1 | "),
+        ("array", r"(\.digits0\(\d+'[dh])\w+", r"\g<1>0"),
     ],
     ids=["gate", "constant"],
 )

@@ -1,5 +1,6 @@
 """The written files under tools that know nothing of us."""
 
+import re
 import subprocess
 
 import numpy as np
@@ -32,10 +33,9 @@ def bench(folder, options=""):
 
 
 def lint(design):
-    done = tool(design.folder, "verilator --lint-only top.v")
+    done = tool(design.folder, "verilator --lint-only -Wall top.v")
     assert done.returncode == 0, done.stderr
-    waived = {line.split()[3] for line in design.verilog.read_text().split("\n") if "lint_" in line}
-    assert waived <= {"WIDTH", "CASEINCOMPLETE", "UNOPTFLAT"}
+    assert re.findall(r"lint_off (\w+)", design.verilog.read_text()) == ["DECLFILENAME"]
 
 
 @needs_icarus

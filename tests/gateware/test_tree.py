@@ -2,12 +2,12 @@ import re
 
 import numpy as np
 import pytest
+from amaranth.back import rtlil
 
 import bnn2pga
 from bnn2pga.cells import fabric, lower
 from bnn2pga.cells.schedule import register_count, schedule
 from bnn2pga.checks import verify_design
-from bnn2pga.gateware.repeated import to_rtlil
 from bnn2pga.gateware.top import AxiTop
 from bnn2pga.gateware.tree import CombTree, Tree
 from bnn2pga.gateware.tree.pipeline import plan_tree
@@ -51,8 +51,8 @@ def test_a_layer_in_regions_is_proved(tmp_path, monkeypatch, levels, top, steps)
 
 def test_modules_and_nets_carry_the_networks_names():
     text = to_verilog(CombTree(plan_tree(xor(), comb=True)), "top")
-    assert {"both", "neither", "xor_"} <= set(re.findall(r"module \\top\.(\w+) ", text))
-    assert {"a", "b", "both_out", "neither_out"} <= set(re.findall(r"wire (\w+);", text))
+    assert {"both", "neither", "xor_"} <= set(re.findall(r"module top__(\w+) ", text))
+    assert {"a", "b", "both_out", "neither_out"} <= set(re.findall(r"wire (\w+)", text))
     assert "posedge" not in text
     assert not re.search(r"/\w+/", text)
 
@@ -60,7 +60,7 @@ def test_modules_and_nets_carry_the_networks_names():
 def test_the_registers_are_counted_before_they_are_built():
     path = Tree(random_dense(1, width=20), target="ecp5", clock=200).datapath
     plans = schedule(path.netlist, list(path.network.outputs), 200)
-    widths = re.findall(r"cell \$dff .*\n +parameter \\WIDTH (\d+)", to_rtlil(path, "top"))
+    widths = re.findall(r"cell \$dff .*\n +parameter \\WIDTH (\d+)", rtlil.convert(path))
     assert register_count(path.netlist, plans) == sum(map(int, widths))
 
 

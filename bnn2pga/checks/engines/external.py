@@ -92,7 +92,7 @@ def net_widths(design: Design) -> Callable[[str], int]:
 
     @cache
     def instances(module: str) -> dict[str, str]:
-        found = re.findall(r"(?m)^ +\\?(\S+) +(\w+) \($", modules.get(module, ""))
+        found = re.findall(r"(?m)^ +\\?(\S+) +(\w+) \((?:$|\.)", modules.get(module, ""))
         return {name: kind for kind, name in found}
 
     def width(path: str) -> int:
@@ -100,7 +100,7 @@ def net_widths(design: Design) -> Callable[[str], int]:
         module = design.manifest.top
         for step in steps:
             module = instances(module).get(step, "")
-        found = re.findall(r"(?m)^ +(?:wire|reg) (?:\[(\d+):0\] )?(\w+)", modules.get(module, ""))
+        found = re.findall(r"\b(?:wire|reg)\s+(?:\[(\d+):0\]\s+)?(\w+)", modules.get(module, ""))
         return next((int(top or 0) + 1 for top, name in found if name == net), 0)
 
     return width

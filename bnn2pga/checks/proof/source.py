@@ -16,6 +16,7 @@ _DIRECTIVE = re.compile(
 )
 _ATTRIBUTE = re.compile(
     r"\(\* init = [\w']+ \*\)\s*wire\b"  # on another name for a register
+    r'|\(\* X_INTERFACE_(INFO|PARAMETER) = "[\w.:, ]*" \*\)'
     r"|\(\* (full_case|keep|ram_style|enum_\w+)( = [\w'\"]+)? \*\)"
 )
 # The words of Verilog-2005 that the compiler never writes.
@@ -27,6 +28,8 @@ _KEYWORDS = """
     supply0 supply1 task time tran tranif0 tranif1 tri tri0 tri1 triand trior trireg uwire wait wand
     while wor xnor xor highz0 highz1 pull0 pull1 strong0 strong1 weak0 weak1
 """
+_TIMESCALE = re.compile(r"(?m)^`timescale 1ns / 1ps$")  # which means nothing without delays
+_VALUED_WIRE = re.compile(r"(?m)^(  (?:\(\* keep = 1 \*\) )?wire (?:\[\d+:0\] )?(\w+))\s+=")
 _CASE_LABEL = re.compile(r"(?m)^ *\d+'[bh][\da-fz?]+:$")
 _ITEM = r"\b(?:always|assign|wire|reg|initial|endmodule)\b"
 # Groups are atomic, not possessive: Python before 3.11.5 matches possessive groups wrongly.
@@ -39,10 +42,10 @@ _REFUSED = {
     "an unknown or floating value": r"'(?i:\s*s?[bodh]\s*[\da-f_]*[xz?])",
     "a name in another module": r"\.(?<![(,\s]\.)|[^(,\s]\s+\.",
     "a list of events": r"@(?!\*|\(posedge \w+\))",
-    "a wire that is declared with a value": r"wire\b(?<![\w$]wire)[^;]*=",
+    "a wire that is declared with a value": r"wire\b(?<![\w$]wire)(?:(?!\sreg\s)[^;])*=",
     "an initial block that does more than fill a memory": (
         r"initial\b(?<![\w$]initial)"
-        r"(?! begin(?>(\s*\w+\s*\[\d+\](\[[\d:]+\])? = \d+'\w+;)*)\s*end\b)"
+        r"(?! begin(?>(\s*\w+\s*\[\d+\](\[[\d:]+\])?\s+=\s+\d+'\w+;)*)\s*end\b)"
     ),
     "a blocking assignment on a clock edge": (
         rf"@\(posedge(?>(?:(?!{_ITEM})[^=]|(?<=[<>=!])=|=(?==))*)="
@@ -82,7 +85,10 @@ def _vetted(text: str) -> str:
             raise refusal("a comment that steers synthesis", text, found.start())
         return " " + "\n" * piece.count("\n")
 
-    code = _PIECE.sub(uncommented, text)
+    code = _TIMESCALE.sub("", _PIECE.sub(uncommented, text))
+    code = _VALUED_WIRE.sub(
+        lambda wire: f"{wire[1]}; assign {wire[2]}{wire[0][len(wire[1]) :]}", code
+    )
     if found := re.search(r"\\[!-~]*+[^\t\n ]|\\\S*`", code):
         raise refusal("a name that is no plain text", code, found.start())
     bare = _CASE_LABEL.sub("", _PIECE.sub(lambda found: "" if found[0][0] == "(" else " _", code))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bnn2pga.network import Beats
+from bnn2pga.tools.followed import CORE_NETS, core_path
 from bnn2pga.tools.manifest import Manifest
 from bnn2pga.tools.netlist import BitNetlist
 
@@ -17,11 +18,6 @@ Nets = list[int]  # literals of the netlist
 
 _HANDSHAKE = ("s_valid", "s_ready", "m_valid", "m_ready")
 _PORTS = ("s_axis_tvalid", "s_axis_tready", "m_axis_tvalid", "m_axis_tready")
-_CORE_NETS = {
-    "tree": ("x", "handshake.o__payload", "handshake.valid", "handshake.ready"),
-    "array": ("i__payload.data", "o__payload.data", "i__valid", "i__ready"),
-}
-_CORE_OUTPUT = {"tree": "handshake.o__", "array": "o__"}
 _SPOILED = "its handshake could lose, repeat, delay or change a result"
 
 
@@ -76,15 +72,15 @@ class StreamObligations:
         self._netlist, self._manifest = netlist, manifest
         self._induction = Induction(netlist, self._net("rst")[0])
         self._ports = dict(zip(_HANDSHAKE, map(self._net, _PORTS), strict=True))
-        self.path = "core.core." if manifest.framed else "core."
+        self.path = core_path(manifest)
         if not manifest.framed:
             self._core, self.latency = self._ports, manifest.latency
             self.rows, self.results = whole_rows(netlist, manifest, "s_axis_tdata", "m_axis_tdata")
             return
         inputs, outputs = manifest.input, manifest.output
-        names = [*_CORE_NETS[manifest.arch]]
-        names += [_CORE_OUTPUT[manifest.arch] + name for name in ("valid", "ready")]
-        rows, results, *handshake = map(self.inner, names)
+        rows, results, *handshake = map(self.inner, CORE_NETS[manifest.arch])
+        if manifest.arch == "array":  # its payloads end in `last`
+            rows, results = rows[:-1], results[:-1]
         self._core = dict(zip(_HANDSHAKE, handshake, strict=True))
         self.rows, self.results = _packed(rows, inputs), _packed(results, outputs)
         self.latency = manifest.latency - (inputs.count - 1) - (outputs.count > 1)

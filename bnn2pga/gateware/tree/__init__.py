@@ -5,6 +5,7 @@ from typing import Any
 from amaranth import Module
 
 from bnn2pga.gateware.core import StreamCore
+from bnn2pga.gateware.verilog import Verilog
 from bnn2pga.network import Network
 
 from .certificate import certificate
@@ -16,8 +17,8 @@ from .pipeline import TreePlan, plan_tree
 class CombTree(Datapath):
     """A tree with no registers: `y` follows `x`."""
 
-    def certificate(self) -> dict[str, Any]:
-        return certificate(self)
+    def certificate(self, verilog: Verilog) -> dict[str, Any]:
+        return certificate(self, verilog)
 
 
 class TreeCore(StreamCore):
@@ -29,8 +30,8 @@ class TreeCore(StreamCore):
         super().__init__(path.inputs, path.outputs, latency=self.handshake.latency)
         self.probes, self.facts = path.probes_below("network"), path.facts
 
-    def certificate(self) -> dict[str, Any]:
-        return certificate(self.datapath)
+    def certificate(self, verilog: Verilog) -> dict[str, Any]:
+        return certificate(self.datapath, verilog)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

@@ -1,4 +1,4 @@
-"""Hints that let `prove` follow the Verilog. `verify/proof/certificate.py` describes their form."""
+"""Hints that let `prove` follow the Verilog. `checks/proof/certificate.py` describes their form."""
 
 from collections.abc import Sequence
 from itertools import accumulate
@@ -8,6 +8,7 @@ from bnn2pga.cells.block import Group
 from bnn2pga.cells.cse import Term
 from bnn2pga.cells.netlist import FALSE, TRUE, Adder, Literal, Word
 from bnn2pga.cells.neurons import NeuronCircuit
+from bnn2pga.gateware.verilog import Verilog, WireBit
 from bnn2pga.network import Input, Layer, Pool, bits_for
 
 from .datapath import Datapath
@@ -16,14 +17,15 @@ FORMAT = 1
 Json = dict[str, Any]
 
 
-def certificate(path: Datapath) -> Json:
-    writer = _Writer(path)
+def certificate(path: Datapath, verilog: Verilog) -> Json:
+    writer = _Writer(path, verilog)
     nodes = {name: hints for name in path.nodes if (hints := writer.node(name))}
     return {"format": FORMAT, "plans": writer.plans, "nodes": nodes}
 
 
 class _Writer:
-    def __init__(self, path: Datapath) -> None:
+    def __init__(self, path: Datapath, verilog: Verilog) -> None:
+        self._verilog = verilog
         self._path, network = path, path.network
         sizes = accumulate(map(network.size, network), initial=0)
         self._first_elements = dict(zip(network, sizes, strict=False))
@@ -42,22 +44,26 @@ class _Writer:
             for bit, literal in enumerate(code)
         }
         homes = {net: home for net, home in path.nodes[name].homes.items() if net not in reads}
+        signals = {id(signal): signal for signal, _ in homes.values()}
+        located = {key: self._verilog.locate(signal) for key, signal in signals.items()}
+        places = {net: located[id(signal)][bit] for net, (signal, bit) in homes.items()}
         widths: dict[str, int] = {}
-        for signal, bit in homes.values():
-            widths[signal] = max(widths.get(signal, 0), bit + 1)
-        firsts = dict(
-            zip(widths, accumulate(widths.values(), initial=1 + len(reads)), strict=False)
-        )
-        numbers = {net: number for number, net in enumerate([0, *reads])}
-        numbers |= {net: firsts[signal] + bit for net, (signal, bit) in homes.items()}
+        for place in places.values():
+            if isinstance(place, WireBit):
+                widths[place.wire] = max(widths.get(place.wire, 0), place.bit + 1)
+        starts = accumulate(widths.values(), initial=1 + len(reads))
+        firsts = dict(zip(widths, starts, strict=False))
+        literals = {net: 2 * number for number, net in enumerate([0, *reads])}
+        for net, place in places.items():
+            if isinstance(place, WireBit):
+                literals[net] = 2 * (firsts[place.wire] + place.bit)
+            elif place is not None:
+                literals[net] = place
 
         def wires(word: Word, flip: bool = False) -> list[int | None]:
-            return [
-                2 * numbers[x >> 1] + (x & 1 ^ flip) if x >> 1 in numbers else None for x in word
-            ]
+            return [literals[x >> 1] ^ x & 1 ^ flip if x >> 1 in literals else None for x in word]
 
-        hints: Json = {"reads": list(reads.values())}
-        hints["signals"] = {f"{path.labels[name]}.{signal}": n for signal, n in widths.items()}
+        hints: Json = {"reads": list(reads.values()), "signals": widths}
         if isinstance(node, Layer):
             hints["groups"] = [
                 self._group(group) | {"wires": wires(group.nets[_own_nets(group.neurons)])}

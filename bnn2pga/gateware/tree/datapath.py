@@ -87,6 +87,7 @@ class Datapath(PlainCore):
             labels = self._fresh(node.names[k] for k in node.model_order[list(bus.elements)])
             parts = tuple(Signal(bus.bits, name=label) for label in labels)
             self._feeds.append(Cat(*parts).eq(bus.signal))
+            self.buses[name] = bus._replace(parts=parts)
 
     def _node_facts(self, name: str) -> NodeFacts:
         cells = self.netlist.blocks[name].cells
@@ -107,7 +108,7 @@ class Datapath(PlainCore):
             m.submodules[self.labels[name]] = module
         codes = []
         for name in self.network.outputs:
-            signal, _, bits, _ = self.buses[name]
+            signal, _, bits, *_ = self.buses[name]
             for at in range(0, len(signal), bits):
                 codes += [signal[at : at + bits], Const(0, self.outputs.bits - bits)]
         m.d.comb += self.y.eq(Cat(*codes))

@@ -15,12 +15,16 @@ from .wires import Wires
 
 
 class Bus(NamedTuple):
-    """A vector that holds a node's `elements`, of `bits` bits each, in `stage`."""
+    """A vector that holds a node's `elements`, of `bits` bits each, in `stage`.
+
+    `parts` has a signal for each element, if the model names them.
+    """
 
     signal: Signal
     elements: tuple[int, ...]
     bits: int
     stage: int
+    parts: tuple[Signal, ...] = ()
 
 
 class NodeModule(Elaboratable):
@@ -35,8 +39,6 @@ class NodeModule(Elaboratable):
         fabric: Fabric,
     ) -> None:
         self._module = Module()
-        # Amaranth names a port after the first signal that carries it, so mention this one first.
-        self._module.d.comb += result.signal.eq(0)
         wires, emit = Wires(self._module, fabric), family_for(fabric.family).emitter()
         self.homes = wires.homes
 
@@ -45,7 +47,10 @@ class NodeModule(Elaboratable):
             codes = block.inputs[source]
             for place, element in enumerate(bus.elements):
                 code = codes.get(element, ())
-                wires.carry(bus.signal, code, place * bus.bits)
+                if bus.parts:
+                    wires.carry(bus.parts[place], code)
+                else:
+                    wires.carry(bus.signal, code, place * bus.bits)
                 arriving[bus.stage] += [bit >> 1 for bit in code]
         outputs = [bit for code in block.outputs.values() for bit in resized(code, result.bits)]
         last_use: dict[int, int] = {}

@@ -19,11 +19,11 @@ def rows(items: Sequence[T]) -> Iterator[Sequence[T]]:
 
 
 class Wires:
-    """`homes` gives the signal name and bit that first carry each net."""
+    """`homes` gives the signal and the bit that first carry each net."""
 
     def __init__(self, m: Module, fabric: Fabric) -> None:
         self.m, self.fabric = m, fabric
-        self.homes: dict[int, tuple[str, int]] = {}
+        self.homes: dict[int, tuple[Signal, int]] = {}
         self._bits: dict[int, Value] = {0: Const(0, 1)}
         self._one = Const(1, 1)
         self._names: Counter[str] = Counter()
@@ -42,7 +42,7 @@ class Wires:
         for place, literal in enumerate(literals, first):
             if literal:
                 self._bits[literal >> 1] = signal[place]
-                self.homes.setdefault(literal >> 1, (signal.name, place))
+                self.homes.setdefault(literal >> 1, (signal, place))
 
     def net(self, literal: Literal) -> Value:
         """A constant, or the literal's net without its inversion."""

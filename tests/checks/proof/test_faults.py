@@ -60,8 +60,8 @@ def test_logic_that_misbehaves_on_one_input(rare, tmp_path):
     text = rare.verilog.read_text().replace("(y)", "(honest)", 1)
     trojan = "wire honest;\nassign y = honest ^ (x == 40'h5a3c96e1b7);\n"
     top, _, rest = text.partition("endmodule")
-    declarations, wire, body = top.rpartition("  wire ")
-    design.verilog.write_text(f"{declarations}{trojan}{wire}{body}endmodule{rest}")
+    ports, end, body = top.partition("\n);\n")
+    design.verilog.write_text(f"{ports}{end}{trojan}{body}endmodule{rest}")
     assert verify_design(design).passed
     assert "output 0 does not carry" in failure(design)
 
@@ -78,16 +78,16 @@ def test_logic_that_misbehaves_on_one_input(rare, tmp_path):
             "differs from the network on the input",
         ),
         ({}, r"always @\(posedge clk\)(\s+stage2_1) <=", r"always @*\1 =", "registers"),
-        ({}, r"(stage2_1 <=)", r"if (!rst) \1", "registers"),
+        ({}, r"(stage2_1 <=)", r"if (!inputs_out[0]) \1", "registers"),
         ({}, r"= accepted != .*;", "= 1'h1;", "handshake"),
         ({}, r"if \(read_port__en\)", "if (1'h1)", "handshake"),
         ({}, r"queue\[written\[", "queue[accepted[", "handshake"),
         ({}, r"(queue\[written.*<= )(.*);", r"\1(\2) ^ (written == 3);", "handshake"),
-        ({}, r"(reg \S+ written = \d+'h)\w+", r"\g<1>1", "handshake"),
-        ({"stream_width": 8}, r"filling \? 8'h00", "filling ? 8'h10", "gather"),
+        ({}, r"(reg \S+ written = \d+'d)\w+", r"\g<1>1", "handshake"),
+        ({"stream_width": 8}, r"filling \? 8'd0", "filling ? 8'h10", "gather"),
         ({"stream_width": 8}, r"assign m_axis_tlast = .*;", "assign m_axis_tlast = rst;", "send"),
-        ({"arch": "array"}, r"= advance \? (.*) : .*;", r"= \1;", "more than the row"),
-        ({"arch": "array"}, r"(assign advance = ).*;", r"\1o__ready;", "handshake"),
+        ({"arch": "array"}, r"if \(advance\) ", "", "more than the row"),
+        ({"arch": "array"}, r"(assign i__ready = ).*;", r"\1o__ready;", "handshake"),
     ],
 )
 def test_changed_verilog(copy_of, hardware, old, new, reason):

@@ -46,7 +46,7 @@ def test_the_refusal_names_the_line(copy_of):
 
 
 def test_an_extra_port(copy_of):
-    design = copy_of(r"module top\((.*)\);", r"module top(key, \1); input key;", **COMB)
+    design = copy_of(r"module top \(", "module top (input wire key,", **COMB)
     assert "port `key`" in prove_design(design).failure
 
 

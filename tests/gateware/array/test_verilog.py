@@ -23,7 +23,7 @@ def test_the_verilog_equals_the_network(tmp_path, seed, hardware):
     design, _ = write_design(tmp_path, networks.random_dense(seed), arch="array", **hardware)
     verification = verify_design(design)
     assert verification.passed, verification.failure
-    cells = re.findall(r"^module \\top\.cell(\d+) ", design.verilog.read_text(), re.MULTILINE)
+    cells = re.findall(r"^module top__cell(\d+) ", design.verilog.read_text(), re.MULTILINE)
     widths = {grid.sum_bits for grid in design.manifest.details.grids.values()}
     assert sorted(map(int, cells)) == sorted(widths)
 

@@ -1,0 +1,96 @@
+"""What a design's Verilog tells its reader first, and the attributes that Vivado reads."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+
+from bnn2pga.network import Beats, Input, Network, Output
+from bnn2pga.network.nodes import element_names
+from bnn2pga.tools.manifest import Manifest
+from bnn2pga.tools.ports import CLOCK, RESET
+
+_LISTED = 16  # values on a port that get a line each; more get a formula
+# Vivado's name for the bus that a port belongs to, by the start of the port's name.
+_BUSES = {"s_axis": "axis", "m_axis": "axis", "cfg": "axis", "s_axi": "aximm"}
+
+
+def heading(manifest: Manifest, network: Network, model: str | None) -> str:
+    """The comment at the top of the file. A reloadable design serves any model, and names none."""
+    origin = f" from {_plain(model)}" if model and not manifest.reloadable else ""
+    kind = f"{'reloadable ' * manifest.reloadable}{manifest.arch} for {manifest.target}"
+    if manifest.interface == "comb":
+        ports, timing = ("x", "y"), "It is combinational."
+    else:
+        ports = "s_axis_tdata", "m_axis_tdata"
+        timing = f"Latency: {_clocks(manifest.latency)}. Interval: {_clocks(manifest.interval)}."
+        timing += f" {RESET} is synchronous and active high."
+    is_named = not manifest.reloadable
+    lines = [
+        f"{manifest.top}: a neural network, compiled by bnn2pga{origin} ({kind}).",
+        timing,
+        "Values are unsigned codes; manifest.json gives what they stand for.",
+        *_places(ports[0], manifest.input, [*_values(network.inputs, is_named)], "input"),
+        *_places(ports[1], manifest.output, [*_values(network.outputs, is_named)], "output"),
+    ]
+    # A tool takes a comment for a directive by its first word, so a user's text never comes first.
+    wrapper = textwrap.TextWrapper(100, "// ", "//     ... ", break_on_hyphens=False)
+    return "\n".join(map(wrapper.fill, lines))
+
+
+def port_attributes(manifest: Manifest) -> dict[str, dict[str, str]]:
+    """The attributes by which Vivado groups the top module's ports into interfaces."""
+    found, buses = {}, {}
+    for port in manifest.ports:
+        bus, _, signal = port.name.rpartition("_")
+        if bus in _BUSES:
+            buses[bus] = f"xilinx.com:interface:{_BUSES[bus]}:1.0 {bus}"
+            found[port.name] = {"X_INTERFACE_INFO": f"{buses[bus]} {signal.upper()}"}
+    if associated := ":".join(buses):
+        found[CLOCK] = {
+            "X_INTERFACE_INFO": f"xilinx.com:signal:clock:1.0 {CLOCK} CLK",
+            "X_INTERFACE_PARAMETER": f"ASSOCIATED_BUSIF {associated}, ASSOCIATED_RESET {RESET}",
+        }
+        found[RESET] = {
+            "X_INTERFACE_INFO": f"xilinx.com:signal:reset:1.0 {RESET} RST",
+            "X_INTERFACE_PARAMETER": "POLARITY ACTIVE_HIGH",
+        }
+    return found
+
+
+def _clocks(count: int) -> str:
+    return f"{count:,} clock{'s' * (count != 1)}"
+
+
+def _plain(text: str) -> str:
+    """A user's text, without what could end a comment or steer a tool."""
+    text = re.sub(r"[^\w .+=<>-]", "?", text[:60], flags=re.ASCII)
+    return re.sub(r"(?i)(translate|full|parallel)_", r"\1 ", text)
+
+
+def _values(nodes: dict[str, Input] | dict[str, Output], is_named: bool) -> Iterator[str]:
+    """A word for each of the first values of a row, in the model's order."""
+    for name, node in nodes.items():
+        if isinstance(node, Output) and node.is_class:
+            yield f"the class, 0 to {node.size - 1}"
+            continue
+        for index in range(min(node.size, _LISTED + 1)):
+            own = names[index] if (names := element_names(node)) else f"{name} {index}"
+            yield _plain(own) if is_named else ""
+
+
+def _places(port: str, beats: Beats, values: list[str], side: str) -> Iterator[str]:
+    """Where each value of a row lies on a port."""
+    count, bits = len(beats.order), beats.bits
+    if count > _LISTED:
+        is_in_order = beats.order == tuple(range(count))
+        order = "the model's order" if is_in_order else f"the manifest's {side}.order"
+        place = f"{port}[{bits}*i +: {bits}]"
+        if beats.count > 1:
+            place = f"{port}[{bits}*(i % {beats.per_beat}) +: {bits}] of beat i / {beats.per_beat}"
+        yield f"  {place}: {side} i of {count:,}, in {order}"
+        return
+    for position, index in enumerate(beats.order):
+        beat, slot = divmod(position, beats.per_beat)
+        span = f"{(slot + 1) * bits - 1}:" * (bits > 1) + str(slot * bits)
+        when = f" of beat {beat}" * (beats.count > 1)
+        yield f"  {port}[{span}]{when}: {values[index] or f'{side} {index}'}"
