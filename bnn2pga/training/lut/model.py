@@ -1,0 +1,140 @@
+"""The model in training: for each score, a list of neurons that vote for it.
+
+Codes are held as `(features, rows)`. A signal is the comparison `code[feature] >= threshold`,
+numbered `LEVELS·feature + threshold`.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from bnn2pga.network import Floats, Ints
+
+from .objective import Objective
+from .problem import Bytes, Singles
+
+LEVELS = 64
+ALWAYS = 0  # the signal of an unused input: every code reaches 0
+_BLOCK = 32  # neurons evaluated at once, which keeps their rows in the cache
+
+
+@dataclass(frozen=True, eq=False)
+class Voter:
+    """A neuron of one LUT. Its `signals` are the bits of an index into `table`, lowest first.
+
+    `evidence` is a running sum of the loss that firing adds, for each entry of the table, and
+    `worth` the loss that the neuron saved when it was last fitted. A threshold neuron also has
+    `weights`, from which its table follows.
+    """
+
+    signals: Ints
+    table: Bytes
+    evidence: Floats
+    weights: Ints
+    worth: float | None = None  # None until it is first fitted
+
+    @classmethod
+    def blank(cls, inputs: int) -> Self:
+        zeros = np.zeros(inputs, np.int64)
+        return cls(zeros + ALWAYS, np.zeros(1 << inputs, np.uint8), np.zeros(1 << inputs), zeros)
+
+
+@dataclass(eq=False)
+class Ensemble:
+    """A score is `gain·(votes + bias)`, where the gain falls as the number of voters grows."""
+
+    objective: Objective
+    lut_inputs: int
+    voters: list[list[Voter]]
+    bias: Floats
+    sharpness: float = 1.0  # the tuned factor of the gain
+    has_whole_bias: bool = field(default=False)
+
+    @classmethod
+    def empty(cls, objective: Objective, lut_inputs: int) -> Self:
+        voters: list[list[Voter]] = [[] for _ in range(objective.size)]
+        return cls(objective, lut_inputs, voters, np.zeros(objective.size))
+
+    def copy(self) -> Self:
+        return replace(self, voters=[list(own) for own in self.voters], bias=self.bias.copy())
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.voters))
+
+    @property
+    def signals(self) -> Ints:
+        """The signals of all voters, as `(voters, lut_inputs)`."""
+        listed = [voter.signals for own in self.voters for voter in own]
+        return np.array(listed, np.int64).reshape(-1, self.lut_inputs)
+
+    @property
+    def gains(self) -> Singles:
+        """What one vote adds to each score.
+
+        Votes err independently, so their noise stays the same at a gain of `1/√voters`. A number's
+        few votes must also span its range, of some three standard deviations.
+        """
+        gains = np.ones(self.objective.size, np.float32)
+        for head in self.objective.heads:
+            voters = max(1.0, sum(map(len, self.voters[head.scores])) / len(head.voted))
+            root = voters**0.5
+            gains[head.scores] = 2.7 / root if head.is_class else 0.3 / root + 3 / voters
+        return gains * np.float32(self.sharpness)
+
+    def round_bias(self) -> None:
+        """Fix the biases of classes at the whole numbers that hardware adds.
+
+        The lowest index wins a tie, so each class keeps a fraction less than the one before it.
+        """
+        for head in self.objective.heads:
+            if head.is_class:
+                fractions = -np.arange(head.size) / head.size
+                shifted = self.bias[head.scores] - fractions + np.arange(16)[:, None] / 16
+                nearest = min(shifted, key=lambda bias: np.var(bias - np.rint(bias)))
+                self.bias[head.scores] = np.rint(nearest) + fractions
+        self.has_whole_bias = True
+
+
+class Scorer:
+    """An ensemble as it stands, laid out to score many rows."""
+
+    def __init__(self, model: Ensemble) -> None:
+        self._signals, inputs = np.unique(model.signals, return_inverse=True)
+        inputs = inputs.reshape(-1, model.lut_inputs)
+        tables = np.array([voter.table for own in model.voters for voter in own], np.uint64)
+        entries = np.arange(1 << model.lut_inputs, dtype=np.uint64)
+        words = (tables.reshape(-1, len(entries)) << entries).sum(axis=1, keepdims=True)
+        self._blocks = []
+        end = 0
+        for score, own in enumerate(model.voters):
+            start, end = end, end + len(own)
+            for first in range(start, end, _BLOCK):
+                block = slice(first, min(first + _BLOCK, end))
+                self._blocks.append((score, inputs[block].T, words[block]))
+        self._gains, self._bias = model.gains, model.bias.astype(np.float32)
+
+    def __call__(self, codes: Bytes) -> Singles:
+        bits = signal_bits(codes, self._signals)
+        votes = np.zeros((len(self._bias), codes.shape[1]), np.float32)
+        for score, inputs, words in self._blocks:
+            fired = (words >> table_index(bits[inputs])).astype(np.uint8) & 1
+            votes[score] += fired.sum(axis=0, dtype=np.uint8)
+        return self._gains[:, None] * (votes + self._bias[:, None])
+
+
+def signal_bits(codes: Bytes, signals: Ints) -> Bytes:
+    """The signals' values, as `(signals, rows)`."""
+    features, thresholds = np.divmod(signals, LEVELS)
+    bits: Bytes = (codes[features] >= thresholds.astype(np.uint8)[:, None]).view(np.uint8)
+    return bits
+
+
+def table_index(bits: Bytes) -> Bytes:
+    """The number whose bits lie along the first axis, lowest first."""
+    index: Bytes = bits[-1].copy()
+    for bit in bits[-2::-1]:
+        index += index  # NumPy adds bytes many times faster than it shifts them
+        index += bit
+    return index

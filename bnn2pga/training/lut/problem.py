@@ -1,0 +1,73 @@
+"""What LUT training is given, and what it gives back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bnn2pga.network import Input, Ints, Network
+from bnn2pga.network.dataset import Label
+
+Bytes = NDArray[np.uint8]
+Singles = NDArray[np.float32]
+
+# Rows of codes in, and for each goal an array like `Goal.values` out.
+Labeller = Callable[[Bytes], Sequence[NDArray[Any]]]
+
+
+@dataclass(frozen=True, eq=False)
+class Goal:
+    """An output column.
+
+    With `labels`, `values` holds each row's class index, or its probabilities as
+    `(rows, classes)`. Without, it holds the numbers to regress.
+    """
+
+    name: str
+    values: NDArray[Any]
+    labels: tuple[Label, ...] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """Rows of `codes` for `node`, of at most 6 bits, with their goals.
+
+    The rows `held_out` choose the settings, and join the others for the last sweeps. `image` is the
+    height, width and channels of a row whose codes all lie on one even grid. `teacher` labels
+    varied rows, and may be called from several threads.
+    """
+
+    node: Input
+    codes: NDArray[np.integer[Any]]
+    goals: Sequence[Goal]
+    image: tuple[int, int, int] | None = None
+    teacher: Labeller | None = None
+    held_out: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+
+
+@dataclass(frozen=True)
+class Silicon:
+    """The room for a network: `cells` logic cells, each a LUT of `lut_inputs` inputs.
+
+    `count` estimates a network's cells quickly, and `confirm` has the last word. Without `cells`,
+    or unless it is to `fill` them, the network stops growing where its accuracy stops improving.
+    """
+
+    lut_inputs: int
+    count: Callable[[Network], int]
+    cells: int | None = None
+    confirm: Callable[[Network], int] | None = None
+    fill: bool = True
+
+
+@dataclass(frozen=True)
+class LutTraining:
+    """The trained network, and as `held_out` the same network before it saw the held-out rows."""
+
+    network: Network
+    cells: int
+    neurons: int
+    held_out: Network | None
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,94 @@
+"""The signals that neurons may read, and what each costs."""
+
+import numpy as np
+
+from bnn2pga.network import Bools, Floats, Ints
+
+from .model import ALWAYS, LEVELS, Ensemble
+from .problem import Bytes, TrainingSet
+
+_CANDIDATES = 640  # tried at once; the inner loop's time is in proportion
+_ROWS = 50_000  # enough to see how the codes are spread
+# Where not all can be tried, signals in use come first, and then the others of their features.
+_USED_SIGNAL, _USED_FEATURE = 30, 4
+
+
+class SignalSet:
+    """The comparisons that tell some training rows apart.
+
+    In a table that is every threshold on every feature. All pixels of an image share a few
+    thresholds, of `image_bits` bits.
+    """
+
+    def __init__(self, data: TrainingSet, codes: Bytes) -> None:
+        counts = np.array([np.bincount(own[:_ROWS], minlength=LEVELS) for own in codes])
+        self._pixel_counts = counts.sum(axis=0) if data.image else None
+        below = (counts.cumsum(axis=1) - counts) / counts[0].sum()
+        self._spread: Floats = np.sqrt(below * (1 - below))
+        if not data.image:
+            self._spread[counts == 0] = 0  # it splits the rows as the next threshold does
+        # The host can make one comparison on each feature by itself.
+        self.first_is_free = data.node.cuts is not None or data.node.levels == 2
+        self.size = int(np.count_nonzero(self._spread))
+
+    def spread(self, image_bits: int) -> Floats:
+        """The standard deviation of each signal that may be read, as `(features, LEVELS)`."""
+        if self._pixel_counts is None:
+            return self._spread
+        cuts = _two_means(self._pixel_counts, 0, LEVELS, image_bits)
+        return self._spread * np.isin(np.arange(LEVELS), cuts)
+
+
+class Wiring:
+    """How many neurons read each signal, and so which comparators the model pays for."""
+
+    def __init__(self, signals: SignalSet, image_bits: int, model: Ensemble) -> None:
+        self._spread, self._first_is_free = signals.spread(image_bits), signals.first_is_free
+        self._readers = np.bincount(model.signals.ravel(), minlength=self._spread.size)
+        self._readers[ALWAYS] = 0
+        self._thresholds = np.count_nonzero(self._readers.reshape(-1, LEVELS), axis=1)
+        self.is_all_tried = np.count_nonzero(self._spread) < _CANDIDATES
+
+    @property
+    def has_price(self) -> bool:
+        """Whether any choice of signals needs a comparator."""
+        return bool(np.count_nonzero(self._spread, axis=1).max() > self._first_is_free)
+
+    def move(self, old: int, new: int) -> None:
+        """A neuron reads `new` in place of `old`."""
+        for signal, change in ((old, -1), (new, 1)):
+            if signal != ALWAYS:
+                was_read = self._readers[signal] > 0
+                self._readers[signal] += change
+                self._thresholds[signal // LEVELS] += int(self._readers[signal] > 0) - int(was_read)
+
+    def costs(self, signals: Ints, readers: int) -> Bools:
+        """Which signals have so many `readers`, and a comparator that comes or goes with them."""
+        is_first = self._first_is_free & (self._thresholds[signals // LEVELS] == readers)
+        costs: Bools = (self._readers[signals] == readers) & ~is_first & (signals != ALWAYS)
+        return costs
+
+    def draw(self, rng: np.random.Generator) -> Ints:
+        """Signals to try, after `ALWAYS`, which leaves an input unused."""
+        is_read = self._readers.reshape(-1, LEVELS) > 0
+        favour = 1 + _USED_SIGNAL * is_read + _USED_FEATURE * is_read.any(axis=1, keepdims=True)
+        weights = (self._spread * favour).ravel()
+        signals = np.flatnonzero(weights)
+        if not self.is_all_tried:
+            shares = weights[signals] / weights.sum()
+            signals = rng.choice(signals, _CANDIDATES - 1, replace=False, p=shares)
+        return np.append(ALWAYS, signals)
+
+
+def _two_means(counts: Ints, start: int, end: int, depth: int) -> list[int]:
+    """Thresholds that split a histogram by Otsu's method, and then each side, `depth` times."""
+    part = counts[start:end].astype(np.float64)
+    if not depth or np.count_nonzero(part) < 2:
+        return []
+    weight, moment = part.cumsum(), (part * np.arange(len(part))).cumsum()
+    between = (moment[-1] * weight - moment * weight[-1]) ** 2
+    between /= np.maximum(weight * (weight[-1] - weight), 1)
+    # In a gap between two levels, the middle is the safest.
+    cut = start + 1 + int(np.median(np.flatnonzero(between == between.max())))
+    sides = ((start, cut), (cut, end))
+    return [cut, *(x for side in sides for x in _two_means(counts, *side, depth - 1))]
