@@ -3,7 +3,7 @@
 from .activations import ActivationFunction, Linear, Table, Thresholds
 from .beats import Beats
 from .boundary import decode, encode, input_values
-from .graph import Network
+from .graph import Network, TrainedSize
 from .nodes import Bools, Edge, Floats, Input, Ints, Layer, Node, Output, Pool, Window, bits_for
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "Pool",
     "Table",
     "Thresholds",
+    "TrainedSize",
     "Window",
     "bits_for",
     "decode",

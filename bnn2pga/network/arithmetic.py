@@ -4,12 +4,20 @@ import numpy as np
 
 from .nodes import Edge, Ints, Layer, Output, Pool
 
+# A layer of LUT neurons is mostly zeros. Skipping them beats BLAS below this share of weights,
+# in a product of so many terms that importing SciPy pays.
+_SPARSE, _LARGE_PRODUCT = 0.02, 10**8
+
 
 def edge_sums(layer: Layer, edge: Edge, codes: Ints) -> Ints:
     """One edge's share of the layer's sums, as `(rows, layer.size)`."""
     assert edge.weights is not None
     # Floats reach BLAS, and are exact below the limit on sums.
     weights, values = edge.weights.astype(np.float64), codes.astype(np.float64)
+    if edge.window is None and _is_sparse(edge.weights, len(codes)):
+        from scipy.sparse import csr_array  # slow to import, and rarely needed
+
+        return np.asarray(values @ csr_array(weights.T)).astype(np.int64)
     if edge.window is None:
         return (values @ weights.T).astype(np.int64)
     height, width, channels = layer.shape
@@ -23,6 +31,11 @@ def edge_sums(layer: Layer, edge: Edge, codes: Ints) -> Ints:
         patch = image[:, pixels].reshape(-1, groups, depth).transpose(1, 0, 2)
         sums += patch @ kernels[:, :, tap].transpose(0, 2, 1)
     return sums.transpose(1, 0, 2).reshape(len(codes), layer.size).astype(np.int64)
+
+
+def _is_sparse(weights: Ints, rows: int) -> bool:
+    is_large = rows * weights.size > _LARGE_PRODUCT
+    return is_large and bool(np.count_nonzero(weights) < _SPARSE * weights.size)
 
 
 def element_thresholds(layer: Layer) -> Ints:

@@ -8,6 +8,7 @@ from pathlib import Path
 from tokenize import TokenError
 from typing import Any, BinaryIO
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,7 +16,7 @@ from bnn2pga import files, limits
 from bnn2pga.errors import InputError
 
 from .activations import Table
-from .graph import Network
+from .graph import Network, TrainedSize
 from .nodes import Edge, Input, Layer, Output, Pool, Window
 
 FORMAT = 2  # it only adds optional fields to format 1, so one reader serves both
@@ -37,7 +38,7 @@ _WINDOW_AXES = [3, 2, 2, 2, 2]
 # What NumPy's header parser, json and the nodes' constructors raise for wrong content.
 _DAMAGE = (
     *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError),
-    *(SyntaxError, TokenError, RecursionError, MemoryError),
+    *(SyntaxError, TokenError, RecursionError, MemoryError, msgspec.DecodeError),
 )
 
 
@@ -61,6 +62,8 @@ def save_network(network: Network, file: Path | str | BinaryIO) -> None:
         for name in network
     ]
     description = np.frombuffer(json.dumps(nodes, default=plain).encode(), np.uint8)
+    if network.sizes:
+        arrays["sizes"] = np.frombuffer(msgspec.json.encode(network.sizes), np.uint8)
     # Not compressed: deflate's bytes differ from one zlib to another.
     buffer = io.BytesIO()
     np.savez(buffer, format=np.int32(FORMAT), nodes=description, **arrays)
@@ -111,6 +114,9 @@ class _Reader:
             node = self._build(_KINDS[entry["kind"]], entry["node"])
             sources = {name: self._build(Edge, edge) for name, edge in entry["sources"].items()}
             network.add(_typed(entry["name"], str), node, sources)
+        if "sizes.npy" in self._members:
+            text = self._array("sizes", np.uint8).tobytes()
+            network.sizes = msgspec.json.decode(text, type=tuple[TrainedSize, ...])
         if not network.outputs:
             raise ValueError("no output")
         return network

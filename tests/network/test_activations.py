@@ -79,3 +79,9 @@ def test_a_malformed_table_is_refused(codes):
     layer = Layer((1,), table=Table(np.array([[1]]), np.array(codes)))
     with pytest.raises(bnn2pga.InputError, match="its table"):
         network.add("t", layer, {"x": Edge(np.array([[1]]))})
+
+
+def test_a_sparse_layer_gives_the_same_sums_for_many_rows_as_for_few():
+    network = networks.lut_classifier(0, features=200, per_class=100)
+    rows = networks.random_rows(network, 1000)
+    assert (network.trace(rows)["luts"][:50] == network.trace(rows[:50])["luts"]).all()

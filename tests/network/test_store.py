@@ -8,11 +8,29 @@ import pytest
 
 from bnn2pga import limits
 from bnn2pga.errors import InputError
-from bnn2pga.network import Edge, Input, Layer, Network, Output, Pool, Window, encode, input_values
+from bnn2pga.network import (
+    Edge,
+    Input,
+    Layer,
+    Network,
+    Output,
+    Pool,
+    TrainedSize,
+    Window,
+    encode,
+    input_values,
+)
 from bnn2pga.network.convert import from_networkx, to_networkx
 from bnn2pga.network.store import load_network, save_network
 from tests.damage import damaged_bytes, damaged_json
-from tests.networks import add_output, plain_input, random_convolutional, random_dense, random_rows
+from tests.networks import (
+    add_output,
+    plain_input,
+    random_convolutional,
+    random_dense,
+    random_rows,
+    xor,
+)
 
 SAMPLE = Path(__file__).parent / "format1.npz"
 
@@ -147,3 +165,10 @@ def test_missing_values_categories_and_wraps_are_kept_and_encoded(tmp_path):
         assert (encode(copy, input_values(copy, codes)) == codes).all()
         with pytest.raises(InputError, match="missing"):
             encode(copy, np.array([[0, np.nan]]))
+
+
+def test_the_trained_sizes_are_kept(tmp_path):
+    network = xor()
+    network.sizes = (TrainedSize(300, 0.95, "held-out accuracy", "xc7", True),)
+    save_network(network, tmp_path / "n.npz")
+    assert load_network(tmp_path / "n.npz").sizes == network.sizes
