@@ -10,7 +10,7 @@ from bnn2pga.results.synthesis import route_command
 from bnn2pga.targets import family_for
 from bnn2pga.tools.design import Design
 
-from . import charts, wiring
+from . import charts, plot, wiring
 from .grids import grids
 from .signals import signals
 from .templating import TEMPLATES
@@ -43,6 +43,8 @@ def page(design: Design, found: Findings) -> str:
         grids=drawn,
         more_grids=more_grids,
         area=charts.area(design, found),
+        sizes=[(size, plot.score_text(size)) for size in network.sizes],
+        sizes_plot=network.sizes and plot.sizes_plot(network.sizes),
         pipeline=charts.pipeline(design, found),
         most_classes=_MOST_CLASSES,
         instantiation=wiring.instantiation(manifest.top, manifest.ports),

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import floor, log10
 
+from bnn2pga.network import TrainedSize
+
 from .templating import TEMPLATES
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 66, 440, 14, 226  # the frame, in a picture of 456 by 270 pixels
@@ -64,3 +66,21 @@ def scatter(
         titles=(x_title, y_title),
         frame=(_LEFT, _RIGHT, _TOP, _BOTTOM),
     )
+
+
+def score_text(size: TrainedSize) -> str:
+    return f"{size.score:.2%}" if _is_share(size) else f"{size.score:.4f}"
+
+
+def _is_share(size: TrainedSize) -> bool:
+    return "accuracy" in size.metric or "agreement" in size.metric
+
+
+def sizes_plot(sizes: Sequence[TrainedSize]) -> str:
+    """Accuracy, or R², against cells, for the sizes that were trained together."""
+    first, factor = sizes[0], 100 if _is_share(sizes[0]) else 1
+    points = [
+        Point(x.cells, factor * x.score, f"{x.cells:,} cells: {score_text(x)}", x.is_this)
+        for x in sizes
+    ]
+    return scatter(points, f"cells on {first.target}", first.metric + ", %" * _is_share(first))

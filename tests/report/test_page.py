@@ -14,7 +14,7 @@ import pytest
 import bnn2pga
 from bnn2pga.api.output import report
 from bnn2pga.errors import InputError
-from bnn2pga.network import Beats, Edge, Layer, Network, Output, Table
+from bnn2pga.network import Beats, Edge, Layer, Network, Output, Table, TrainedSize
 from bnn2pga.report.grids import grids
 from bnn2pga.report.plot import Point, scatter
 from bnn2pga.results.findings import Findings
@@ -230,6 +230,14 @@ def test_a_regression_shows_its_errors():
     data = {"rows": 9, "mae": 0.25, "r2": 0.9, "error_percentiles": {"50": 0.1, "100": 2}}
     text = Read(page(xor(), {"data": data})).text
     assert "R² 0.9000" in text and "MAE 0.25" in text and "100% of the errors up to 2" in text
+
+
+def test_the_sizes_that_were_trained_are_plotted():
+    network = xor()
+    pairs = (200, 0.9), (500, 0.951)
+    network.sizes = tuple(TrainedSize(*x, "held-out accuracy", "xc7", x[0] == 500) for x in pairs)
+    read = Read(page(network))
+    assert "200 90.00% 500 95.10% this model" in read.text and read.tags.count("circle") == 2
 
 
 def suggested(text):
