@@ -1,8 +1,15 @@
 """How to read a model."""
 
 from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bnn2pga.errors import InputError
 
 from .declare import Options, option
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,3 +29,14 @@ class Reading(Options):
     weight_bits: int | None = option(
         None, "N", "Approximate: round a float first or last layer to N bits.", within=(2, 16)
     )
+    precision: int | None = option(
+        None, "N", "Approximate: round all that is real-valued to N bits.", within=(2, 16)
+    )
+    calibration: "str | Path | ArrayLike | None" = option(
+        None, "ROWS", "Input rows, from which --precision takes its ranges."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.calibration is not None and self.precision is None:
+            raise InputError("--calibration gives the ranges for --precision; add --precision 8")

@@ -100,8 +100,9 @@ def _as_onnx(model: object) -> "ModelProto":
 
 def _as_asked(path: Path, network: Network, reading: Reading) -> ReadModel:
     """Apply the options that still mean something once a network is in integers."""
-    if reading.weight_bits is not None:
-        raise InputError(f"{path}: its weights are integers already; leave out --weight-bits")
+    if reading.weight_bits or reading.precision:
+        option = "--precision" if reading.precision else "--weight-bits"
+        raise InputError(f"{path}: its weights are integers already; leave out {option}")
     if reading.input_range is not None:
         wanted = Range.parse(reading.input_range)
         if not all(map(wanted.is_grid_of, network.inputs.values())):

@@ -10,15 +10,18 @@ from numpy.typing import NDArray
 
 from bnn2pga import limits
 from bnn2pga.errors import InputError
-from bnn2pga.network import Input
+from bnn2pga.network import Floats, Input
 
+_UNLIKE = 16  # a column this many times narrower than all of them keeps too few levels
 _SUGGESTED_LEVELS = 256
 
 
 @dataclass(frozen=True)
 class Range:
-    low: float
-    step: float
+    """The values `low + step·code`, for all of an input's elements or for each."""
+
+    low: float | Floats
+    step: float | Floats
     levels: int
 
     @classmethod
@@ -59,7 +62,19 @@ def _number(text: str) -> float:
     return value
 
 
-def suggest_range(sample: NDArray[Any]) -> str | None:
+def range_advice(sample: NDArray[Any] | None) -> str:
+    """What to do about an input without a range, given some of its rows."""
+    calibrate = "round it with --precision 8 --calibration ROWS"
+    state = "state its values with --input-range=LO:HI[:STEP]"
+    if sample is None or (options := _fitting_options(sample)) is None:
+        return f"{state}, such as 0:255, or {calibrate}"
+    spans = np.ptp(np.reshape(sample, (len(sample), -1)).astype(np.float64), axis=0)
+    if options.endswith("--round-inputs") and (_UNLIKE * spans[spans > 0] < np.ptp(sample)).any():
+        return f"its columns differ too much in size for one --input-range, so {calibrate}"
+    return f"{calibrate}, or {state}; the given rows fit {options}"
+
+
+def _fitting_options(sample: NDArray[Any]) -> str | None:
     """The options that fit these input values, as they are typed."""
     values = np.unique(np.asarray(sample, np.float64))
     values = values[np.isfinite(values)]

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+import numpy as np
 from numpy.typing import NDArray
 
 from bnn2pga.errors import InputError
-from bnn2pga.network import Ints, Network
+from bnn2pga.network import Floats, Ints, Network
 from bnn2pga.results.reader import ReaderCheck
 
 # Rows of input codes and their Boolean output columns in, a network that matches every row out.
@@ -21,27 +22,39 @@ class MissingRange(InputError):
 class Original(Protocol):
     """The float model behind a network."""
 
-    def check(self, rows: NDArray[Any] | None) -> ReaderCheck: ...
+    def check(self, rows: NDArray[Any] | None, most: int) -> ReaderCheck: ...
 
-    def changed_rows(self, rows: NDArray[Any]) -> int: ...
+    def changes(self, rows: NDArray[Any]) -> Floats: ...
 
     def near_steps(self) -> dict[str, list[int]]: ...
+
+    def units(self) -> dict[str, list[tuple[float, float]]]: ...
 
 
 @dataclass(frozen=True)
 class ReadModel:
+    """A network, with what is known of the model that it was read from."""
+
     network: Network
     notes: list[str] = field(default_factory=list)  # what the user should know; no paths
     original: Original | None = None  # a network file has none
-    approximate: bool = False  # inputs or weights are rounded, on request
+    approximate: bool = False  # something is rounded, on request
 
-    def check(self, rows: NDArray[Any] | None = None) -> ReaderCheck | None:
-        """Check the reader on a sample of `rows`, in the model's units, or on rows of its own."""
-        return self.original.check(rows) if self.original else None
+    def check(self, rows: NDArray[Any] | None = None, *, most: int = 256) -> ReaderCheck | None:
+        """Check the reader on at `most` so many of `rows`, in the model's units, or on its own."""
+        return self.original.check(rows, most) if self.original else None
 
     def changed_rows(self, rows: NDArray[Any]) -> int:
         """How many of `rows` get another result than from the model with nothing rounded."""
-        return self.original.changed_rows(rows) if self.original else 0
+        return int(np.count_nonzero(self.changes(rows)))
+
+    def changes(self, rows: NDArray[Any]) -> Floats:
+        """By row, the largest difference from the model with nothing rounded; 1 for a class."""
+        return self.original.changes(rows) if self.original else np.zeros(len(rows))
+
+    def units(self) -> dict[str, list[tuple[float, float]]]:
+        """By layer, the offset and scale that make each neuron's code the model's activation."""
+        return self.original.units() if self.original else {}
 
     def near_steps(self) -> dict[str, list[int]]:
         """By layer, the neurons (or channels) with a sum within float rounding of a step."""

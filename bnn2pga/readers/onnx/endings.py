@@ -4,31 +4,37 @@ from dataclasses import replace
 
 import numpy as np
 
-from bnn2pga.network import Edge, Floats, Ints, Output, Pool
+from bnn2pga.network import Edge, Floats, Ints, Output
 
 from .lower.assemble import Ending
 from .lower.classes import class_codes
-from .lower.lowering import Terms, merge
+from .lower.lowering import Terms
 from .ops.walk import GraphWalk
 from .refusals import Inexact, Refusal, as_refusal
+from .scores import RawScores, raw_score, raw_scores
 from .symbolic import functions as f
-from .symbolic.atoms import Constant, Op, Ref, shared_root
-from .symbolic.tensors import BestScore, Labels, Normalised, Tensor
-from .symbolic.wires import Coded, Wire
+from .symbolic.atoms import Constant, Pooled, Ref, SumRoot, linear_form, shared_root
+from .symbolic.tensors import BestScore, Labels, Tensor
+from .symbolic.wires import Wire
 
 _CONSTANT = "it does not depend on the model's input; check the parameters and the export"
+_TIES = (
+    "The class has the best score before the softmax. Where the quantiser after it makes two "
+    "probabilities equal, an argmax of those may take the other."
+)
 
 
 def find_endings(walk: GraphWalk, wanted: str | None) -> tuple[list[Ending], list[str]]:
     """`wanted` is the choice of --output. Also gives notes for the user."""
-    graph, notes = walk.graph, []
+    graph, notes = walk.graph, list[str]()
+    walk.lowering.in_tail = True
     choices = {name: choice for name in graph.outputs if (choice := _choice(walk, name))}
     decided = [graph.layers_before(name) for name in choices]
     endings = []
     for name in graph.outputs:
         with as_refusal(f"output {name!r}"):
             if name in choices:
-                endings.append(_chosen(walk, name, choices[name], wanted))
+                endings.append(_chosen(walk, name, choices[name], wanted, notes))
             elif graph.layers_before(name) in decided:
                 notes.append(f"The output {name!r} is left out: it goes with the class.")
             else:
@@ -44,15 +50,29 @@ def _choice(walk: GraphWalk, name: str) -> BestScore | None:
     return atom if isinstance(atom, BestScore) else None
 
 
-def _chosen(walk: GraphWalk, name: str, choice: BestScore, wanted: str | None) -> Ending:
+def _chosen(
+    walk: GraphWalk, name: str, choice: BestScore, wanted: str | None, notes: list[str]
+) -> Ending:
     with as_refusal(choice.place):
-        scores, _ = _scores(walk, walk.space.flat(choice.scores, choice.place))
+        raw = _raw_scores(walk, choice.scores, choice.place, for_class=True)
+        if raw.may_tie and wanted is None:
+            raise Inexact(
+                "it chooses among quantised probabilities, of which close ones tie; use "
+                "--output class for the class that has the best score before them"
+            )
+        notes += [_TIES] * (raw.may_tie and wanted == "class")
+        scores = raw.ref
         if wanted == "scores":
             return _values(walk, name, scores, (len(scores),), _holder(walk, scores))
         if choice.lowest:
             scores = f.MULTIPLY.op([scores, f.constant(-np.ones(len(scores)))], choice.place).whole
-        node, edges = _class(walk, scores, choice.scores.labels, choice.last_wins)
-    return Ending(name, node, edges, name, choice.tensor, choice.lowest)
+        ending = _class(walk, name, scores, choice.scores.labels, choice.last_wins)
+    return replace(ending, tensor=name, scores=choice.tensor, lowest=choice.lowest)
+
+
+def _raw_scores(walk: GraphWalk, tensor: Tensor, place: str, *, for_class: bool) -> RawScores:
+    ref = walk.space.flat(tensor, place)
+    return raw_scores(walk.space, ref, tensor.data.ravel(), for_class=for_class)
 
 
 def _plain(walk: GraphWalk, name: str, wanted: str | None, notes: list[str]) -> Ending:
@@ -60,20 +80,22 @@ def _plain(walk: GraphWalk, name: str, wanted: str | None, notes: list[str]) -> 
     if not tensor.varies or not tensor.data.size:
         raise Refusal(_CONSTANT)
     ref = walk.space.flat(tensor, f"output {name!r}")
-    scores, last = _scores(walk, ref)
     shape = (tensor.shape[1:] if tensor.shape[:1] == (1,) else tensor.shape) or (1,)
     if len(ref) == 1:
         return _single(walk, name, ref, shape, wanted, notes)
+    raw = _raw_scores(walk, tensor, f"output {name!r}", for_class=wanted == "class")
+    scores, last = raw.ref, raw.last
     is_list = max(shape) == len(ref)
-    if wanted is None and is_list and (last or any(map(_is_score, _terms(walk, scores)[0]))):
+    if wanted is None and is_list and (last or _is_score(scores)):
         wanted = "class"
         notes.append(
             f"The model ends in {len(ref)} scores, so it gives a class; "
             "use --output scores for the scores."
         )
     if wanted == "class":
-        node, edges = _class(walk, scores, tensor.labels, last_wins=False)
-        return Ending(name, node, edges, None, name)
+        notes += [_TIES] * raw.may_tie
+        ending = _class(walk, name, scores, tensor.labels, last_wins=False)
+        return replace(ending, scores=name)
     if last and wanted is None:
         return _values(walk, name, ref, shape, name)
     if last:
@@ -89,11 +111,13 @@ def _single(
     wanted: str | None,
     notes: list[str],
 ) -> Ending:
-    score, last = _scores(walk, ref)
+    raw, cut = raw_score(walk.space, ref)
+    score, last = raw.ref, raw.last
     if wanted == "class":
+        if isinstance(score.atom, Constant):
+            raise Refusal(_CONSTANT)
         notes.append(f"The one score{f' before {last}' if last else ''} gives 1 if it is above 0.")
         decision = f.ABOVE.op([walk.lowering.single(score), f.constant(np.zeros(1))], name)
-        cut = _at_zero(ref, score)
         return replace(_values(walk, name, decision.whole, shape, name), cut=cut)
     if last and wanted is None:
         raise Inexact(
@@ -104,14 +128,6 @@ def _single(
     if last:
         notes.append(f"The score is that before {last}.")
     return _values(walk, name, score, shape, _holder(walk, score) if last else name)
-
-
-def _at_zero(ref: Ref, score: Ref) -> float:
-    """What the rising steps from `score` to `ref` make of 0."""
-    atom = ref.atom
-    if atom is score.atom or not isinstance(atom, Op):
-        return 0.0
-    return float(f.RISING[atom.name].compute(np.float64(_at_zero(atom.args[0], score))))
 
 
 def _holder(walk: GraphWalk, scores: Ref) -> str | None:
@@ -127,22 +143,6 @@ def _holder(walk: GraphWalk, scores: Ref) -> str | None:
     return None
 
 
-def _scores(walk: GraphWalk, ref: Ref) -> tuple[Ref, str | None]:
-    """The scores before any last steps that keep their order, and the first such step."""
-    last = None
-    while True:
-        atom = ref.atom
-        if isinstance(atom, Normalised):
-            ref = walk.space.flat(atom.scores, atom.place)[ref.index]
-        elif isinstance(atom, Op) and atom.name in f.RISING:
-            ref = atom.args[0][ref.index]
-        elif isinstance(atom, Constant):
-            raise Refusal(_CONSTANT)
-        else:
-            return ref, last
-        last = atom.place
-
-
 def _terms(walk: GraphWalk, ref: Ref) -> Terms:
     branches, shift = walk.lowering.terms(ref)
     if not branches:
@@ -150,16 +150,17 @@ def _terms(walk: GraphWalk, ref: Ref) -> Terms:
     return branches, shift
 
 
-def _is_score(coded: Coded) -> bool:
-    wire = coded.wire
-    while isinstance(wire.node, Pool):
-        (wire,) = wire.edges
-    return wire.is_sum
+def _is_score(ref: Ref) -> bool:
+    """Whether these are sums, which no activation has followed."""
+    atoms = [term.atom for term, _ in linear_form(ref).terms]
+    return any(
+        _is_score(a.source) if isinstance(a, Pooled) else isinstance(a, SumRoot) for a in atoms
+    )
 
 
 def _class(
-    walk: GraphWalk, scores: Ref, labels: Labels | None, last_wins: bool
-) -> tuple[Output, dict[Wire, Edge]]:
+    walk: GraphWalk, name: str, scores: Ref, labels: Labels | None, last_wins: bool
+) -> Ending:
     size = len(scores)
     if size == 2 and (pair := _one_score_twice(scores)):
         test = (f.AT_LEAST if last_wins else f.ABOVE).op(pair[::-1], scores.atom.place)
@@ -168,11 +169,15 @@ def _class(
         last_wins = False
     else:
         terms = _terms(walk, scores)
-    wire, picks = class_codes(*terms, last_wins=last_wins)
+    try:
+        wire, picks = class_codes(*terms, last_wins=last_wins)
+    except Inexact:
+        scores = walk.lowering.in_one_unit(scores)
+        wire, picks = class_codes(*_terms(walk, scores), last_wins=last_wins)
     if labels is not None and labels == tuple(range(size)):
         labels = None
     node = Output((size,), np.ones(size), np.zeros(size), is_class=True, labels=labels)
-    return node, {wire: Edge(picks=picks)}
+    return Ending(name, node, {wire: Edge(picks=picks)}, scores)
 
 
 def _one_score_twice(scores: Ref) -> list[Ref] | None:
@@ -187,9 +192,8 @@ def _values(
     branches, offset = _terms(walk, ref)
     steps: Floats = np.stack([coded.step for coded in branches])
     if (np.count_nonzero(steps, axis=0) > 1).any():
-        if (merged := merge(branches, walk.lowering.tolerances)) is None:
-            raise Inexact("it adds branches with unrelated scales; quantise their sum")
-        branches = [merged[0].scaled(merged[1])]
+        ref = walk.lowering.joined(ref)
+        branches, offset = _terms(walk, ref)
         steps = branches[0].step[None]
     owner = np.abs(steps).argmax(axis=0)
     picks: dict[Wire, Ints] = {}
@@ -198,4 +202,4 @@ def _values(
         if (owner == number).any():
             picks[coded.wire] = np.where(owner == number, coded.elements, picks.get(coded.wire, -1))
     node = Output(shape, steps.sum(axis=0), offset + 0.0)
-    return Ending(name, node, {wire: Edge(picks=p) for wire, p in picks.items()}, tensor)
+    return Ending(name, node, {wire: Edge(picks=p) for wire, p in picks.items()}, ref, tensor)

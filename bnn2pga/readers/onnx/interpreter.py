@@ -1,5 +1,6 @@
 """A model in, its network out."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -7,16 +8,23 @@ from numpy.typing import NDArray
 from onnx import ModelProto
 
 from bnn2pga.options import Reading
-from bnn2pga.readers.ranges import suggest_range
+from bnn2pga.readers.ranges import Range, range_advice
 from bnn2pga.readers.result import MissingRange, ReadModel, Synthesize
 
-from .check.comparison import Comparison
+from .calibration import Calibration
+from .check.comparison import FloatComparison
 from .endings import find_endings
-from .graph.model import OnnxGraph, describe
+from .graph.model import OnnxGraph
 from .lower.assemble import assemble
+from .lower.inputs import InputRoot
 from .ops.walk import GraphWalk
-from .refusals import Inexact, Unquantised, as_refusal
+from .refusals import FloatWeights, Inexact, Unquantised, as_refusal
 from .tabulation import can_tabulate, tabulate
+
+_TEACHER = (
+    "; or train a small Boolean network to imitate it, with "
+    "`bnn2pga train DATA --teacher MODEL.onnx -o MODEL.npz`"
+)
 
 
 def interpret(
@@ -30,18 +38,37 @@ def interpret(
     reading = reading or Reading()
     # Overflow and NaN are looked for where they matter: in the values that a function takes.
     with np.errstate(all="ignore"), as_refusal("the model"):
-        walk = GraphWalk(OnnxGraph(model), reading)
-        try:
-            return _exactly(walk, reading)
-        except Unquantised as error:
-            suggestion = None if sample is None else suggest_range(sample)
-            advice = "state its values with --input-range=LO:HI[:STEP]"
-            advice += f"; the given rows fit {suggestion}" if suggestion else ", such as 0:255"
-            raise MissingRange(f"{error}; {advice}") from None
-        except Inexact as error:
-            if synthesize is None or not can_tabulate(walk):
+        stated = Range.parse(reading.input_range) if reading.input_range is not None else None
+        ports = OnnxGraph(model).inputs if reading.calibration is not None else []
+        calibration = (
+            None if reading.calibration is None else Calibration(reading.calibration, ports)
+        )
+        calibrated: dict[str, Range] = {}
+        while True:  # only a walk shows which inputs the model does not quantise itself
+            graph = OnnxGraph(model)
+            inputs = [
+                InputRoot(
+                    port,
+                    calibrated.get(port.name) or stated or port.grid,
+                    rounds=reading.round_inputs or port.name in calibrated,
+                )
+                for port in graph.inputs
+            ]
+            rows = calibration.sample(inputs) if calibration else None
+            walk = GraphWalk(graph, reading, inputs, rows)
+            try:
+                return _as_network(walk, reading, calibrated)
+            except Unquantised as error:
+                if not calibration or not reading.precision:
+                    raise MissingRange(f"{error}; {range_advice(sample)}") from None
+                root = next(root for root in inputs if root.name == error.name)
+                calibrated[root.name] = calibration.grid(root, reading.precision)
+            except Inexact as error:
+                if synthesize and can_tabulate(walk):
+                    return _from_table(walk, reading, synthesize, error)
+                if isinstance(error, FloatWeights):
+                    error.args = (f"{error}{_TEACHER}",)
                 raise
-            return _from_table(walk, reading, synthesize, error)
 
 
 def _from_table(
@@ -60,17 +87,21 @@ def _from_table(
     return ReadModel(table.network, notes, table, approximate=reading.round_inputs)
 
 
-def _exactly(walk: GraphWalk, reading: Reading) -> ReadModel:
+def _as_network(walk: GraphWalk, reading: Reading, calibrated: Collection[str]) -> ReadModel:
     endings, notes = find_endings(walk, reading.output)
-    network, names = assemble(walk.inputs, endings, rounds=reading.round_inputs)
+    network, names = assemble(walk.inputs, endings)
     rounds = any(node.rounds for node in network.inputs.values())
+    rounded = [
+        f"The input {name!r} was rounded to {reading.precision} bits, and saturates outside the "
+        "range that each column or channel has in --calibration."
+        for name in calibrated
+    ]
+    rounded += dict.fromkeys(note for wire in names for note in wire.rounded)
     if reading.round_inputs and not rounds:
         notes.append("The model quantises its own input, so --round-inputs changes nothing.")
-    for tensor in walk.context.rounded:
-        node = walk.graph.maker(tensor)
-        assert node is not None
-        notes.append(f"The weights of {describe(node)} were rounded to {reading.weight_bits} bits.")
-    if reading.weight_bits and not walk.context.rounded:
+    if reading.precision and not rounded:
+        notes.append("The model is read exactly, so --precision changes nothing.")
+    elif reading.weight_bits and not rounded:
         notes.append("No first or last layer has float weights, so --weight-bits changes nothing.")
-    original = Comparison(walk, endings, network, names)
-    return ReadModel(network, notes, original, approximate=rounds or bool(walk.context.rounded))
+    original = FloatComparison(walk, endings, network, names)
+    return ReadModel(network, notes + rounded, original, approximate=rounds or bool(rounded))

@@ -20,6 +20,25 @@ class Inexact(Refusal):
     """The model is sound, but no integer network follows its arithmetic."""
 
 
+class RealValued(Inexact):
+    """It is inexact in a way that `--precision` cures."""
+
+    def __init__(self, problem: str, place: str | None = None) -> None:
+        super().__init__(f"{problem}, or round to N bits with --precision N", place)
+
+
+class FloatWeights(RealValued):
+    """A layer's weights are not integers times a scale."""
+
+
+class TooWide(RealValued):
+    def __init__(self) -> None:
+        super().__init__(
+            f"its sums are too wide for exact arithmetic (over {limits.SUM.bit_length() - 1} "
+            "bits); use weights or inputs of fewer bits"
+        )
+
+
 class TooLarge(Refusal):
     """The model is past a limit, so nothing more of it is read."""
 
@@ -30,13 +49,18 @@ class TooLarge(Refusal):
 class Unquantised(Refusal):
     """An input reaches a sum with neither a quantiser nor a range."""
 
+    def __init__(self, name: str) -> None:
+        super().__init__("the model does not quantise it", f"input {name!r}")
+        self.name = name
+
 
 @contextmanager
 def as_refusal(place: str) -> Iterator[None]:
     """Name `place` in a refusal that names none.
 
-    A damaged file can break any assumption about shapes, types and attributes. NumPy and onnx
-    notice, each with errors of its own, and those become refusals too.
+    A damaged file, or a valid form that nobody foresaw, can break any assumption about shapes,
+    types and attributes. NumPy and onnx notice, each with errors of its own. Those become refusals
+    too, which cannot tell whose fault it is.
     """
     try:
         yield
@@ -49,7 +73,8 @@ def as_refusal(place: str) -> Iterator[None]:
     except Exception as error:
         reason = str(error).strip().partition("\n")[0][:200] or type(error).__name__
         raise Refusal(
-            f"its shapes, types or attributes are not valid ({reason}); export the model again",
+            f"bnn2pga cannot follow its shapes, types or attributes ({reason}); if the model runs "
+            "elsewhere, this form is not supported: try another exporter or opset",
             place,
         ) from error
 
@@ -69,9 +94,8 @@ def need_constant(shape: tuple[int, ...]) -> None:
         raise TooLarge(f"it has a constant of over {limits.WEIGHTS:,} values")
 
 
-def need_thresholds(neurons: int, steps: int) -> None:
-    if int(neurons) * int(steps) > limits.THRESHOLDS:
-        raise Refusal(
-            f"it needs over {limits.THRESHOLDS:,} thresholds, the limit; "
-            "use activations of fewer bits"
+def need_thresholds(neurons: int, steps: int, most: int = limits.THRESHOLDS) -> None:
+    if int(neurons) * int(steps) > most:
+        raise Inexact(
+            f"this activation needs over {most:,} thresholds, the limit; give it fewer bits"
         )

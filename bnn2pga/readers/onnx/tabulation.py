@@ -19,14 +19,14 @@ from .check.execution import Execution
 from .graph.dtypes import is_float
 from .graph.model import OnnxGraph
 from .lower.assemble import port_name
-from .lower.inputs import input_node
+from .lower.input_nodes import input_node
 from .ops.walk import GraphWalk
 from .refusals import Inexact, Refusal
 
 _DECIDING = {"Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Equal", "Sign", "Round"}
 _DECIDING |= {"Floor", "Ceil", "BipolarQuant", "Binarizer", "MultiThreshold"}
 _CHOOSING = {"ArgMax", "ArgMin", "TopK", "LinearClassifier"}
-_MOST_LEVELS = 16
+_MOST_LEVELS = 16  # of a result; each level is a column of the table
 
 
 def can_tabulate(walk: GraphWalk) -> bool:
@@ -44,7 +44,7 @@ def can_tabulate(walk: GraphWalk) -> bool:
 def tabulate(walk: GraphWalk, reading: Reading, synthesize: Synthesize) -> "TabulatedModel | None":
     """None if the model does not end in a decision."""
     graph = walk.graph
-    nodes = {root.name: input_node(root, [], reading.round_inputs)[0] for root in walk.inputs}
+    nodes = {root.name: input_node(root, [])[0] for root in walk.inputs}
     levels = [node.levels for node in nodes.values() for _ in range(node.size)]
     codes = np.indices(levels).reshape(len(levels), -1).T
     offset, scale = (
@@ -83,13 +83,13 @@ class TabulatedModel:
     execution: Execution
     decisions: dict[str, _Decision]
 
-    def check(self, rows: NDArray[Any] | None) -> ReaderCheck:
+    def check(self, rows: NDArray[Any] | None, most: int) -> ReaderCheck:
         """The table holds every input there is, so all of it is checked."""
-        wrong = self.changed_rows(self.rows)
+        wrong = int(self.changes(self.rows).sum())
         failure = f"the output differs from a float execution of the model on {wrong} rows"
         return ReaderCheck(len(self.rows), not wrong, failure if wrong else None, [])
 
-    def changed_rows(self, rows: NDArray[Any]) -> int:
+    def changes(self, rows: NDArray[Any]) -> Floats:
         rows = np.reshape(rows, (len(rows), self.rows.shape[1]))
         codes, results = self.network.trace(encode(self.network, rows)), self.execution.run(rows)
         differs = np.zeros(len(rows), bool)
@@ -103,9 +103,12 @@ class TabulatedModel:
                 )
             else:
                 differs |= (np.rint((theirs - node.offset) / node.scale) != codes[name]).any(axis=1)
-        return int(differs.sum())
+        return differs.astype(np.float64)
 
     def near_steps(self) -> dict[str, list[int]]:
+        return {}
+
+    def units(self) -> dict[str, list[tuple[float, float]]]:
         return {}
 
 

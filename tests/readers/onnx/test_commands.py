@@ -90,7 +90,9 @@ def test_a_fault_in_the_reader_fails_the_build(tmp_path, monkeypatch):
     monkeypatch.setattr(
         thresholds,
         "with_thresholds",
-        lambda wire, cuts, kind, shift: right(wire, cuts, kind, shift + (wire.name == "second")),
+        lambda wire, cuts, kind, shift, codes: right(
+            wire, cuts, kind, shift + (wire.name == "second")
+        ),
     )
     layers(*SIGNS)
     typed = bnn2pga("build", "model.onnx", "--input-range=0:3", "-o", "out", status=1)

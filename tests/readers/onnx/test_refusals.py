@@ -38,17 +38,21 @@ def too_wide(g, x):
 
 
 REFUSED = {
-    "float weights": (lambda g, x: middle(g, x, FLOATS), "no scale makes .*; train it"),
+    "float weights": (lambda g, x: middle(g, x, FLOATS), "no scale .*--precision N.*--teacher"),
     "float first layer": (lambda g, x: g.MatMul(x, FLOATS, name="here"), "--weight-bits N"),
-    "tanh": (through("Tanh"), "not a staircase.*; end it in a quantiser"),
-    "gelu": (through("Gelu"), "not a staircase; replace it"),
-    "rise and fall": (through("Abs"), "not a staircase"),
+    "tanh": (through("Tanh"), "real-valued.*; end it in a quantiser.*--precision N"),
+    "gelu": (through("Gelu"), "real-valued"),
+    "relu": (through("LeakyRelu", alpha=0.123456), "real-valued"),
+    "batch norm": (
+        through("BatchNormalization", *np.abs(FLOATS[:4])),
+        "gives each of its inputs its own scale.*--precision N",
+    ),
     "inner softmax": (through("Softmax"), "can only end a model"),
     "operator": (through("CumSum", ints(1)), "CumSum is not supported; export"),
     "domain": (through("Sign", domain="other"), "of the domain 'other' is not supported"),
-    "nan": (lambda g, x: middle(g, x, SIGNS * np.float32("nan")), "NaN or infinity; retrain"),
-    "infinity": (through("Mul", np.inf), "NaN or infinity; retrain"),
-    "variance": (through("BatchNormalization", *SIGNS[:4]), "NaN or infinity; retrain"),
+    "nan": (lambda g, x: middle(g, x, SIGNS * np.float32("nan")), "NaN or infinity"),
+    "infinity": (through("Mul", np.inf), "NaN or infinity"),
+    "variance": (through("BatchNormalization", *SIGNS[:4]), "NaN or infinity"),
     "zero scale": (through("Quant", 0, 0, 2), "scale is 0"),
     "rounding": (through("Quant", 1, 0, 2, rounding_mode="DICE"), "'DICE' is unknown; use"),
     "gate": (lambda g, x: g.Mul(g.MatMul(x, SIGNS), x, name="here"), "one signal by another"),

@@ -1,4 +1,8 @@
-"""The integer network beside a float execution of the graph that it was read from."""
+"""The integer network beside a float execution of the graph that it was read from.
+
+After each tensor that the network holds, the execution goes on from the network's values. So every
+layer is compared on the same inputs, and a tie that one breaks differently hides nothing later.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,38 +16,42 @@ from bnn2pga import progress
 from bnn2pga.network import Bools, Floats, Ints, Network, encode, input_values
 from bnn2pga.results.reader import ReaderCheck
 
-from ..graph.model import describe
+from ..graph.chain import describe
 from ..lower.assemble import Ending
-from ..lower.inputs import View
-from ..lower.lowering import Terms
+from ..lower.trace import RowTrace
 from ..ops.walk import GraphWalk
-from ..refusals import Refusal, as_refusal
+from ..refusals import Refusal
+from ..symbolic.atoms import Atom, Final, Ref, SumRoot, linear_form
 from ..symbolic.tensors import Tensor
-from ..symbolic.wires import Wire
-from .execution import Execution, Results
+from ..symbolic.wires import Coded, Wire
+from .execution import Execution, Tensors
 
-_CHECKED_ROWS = 256
-_CHECKED_VALUES = 1 << 21  # of the network's nodes, over all rows
+_CHECKED_VALUES = 1 << 21  # that the graph computes, over all rows
+_FEWEST_ROWS = 4
 _SLACK = 16  # rounding errors that a tensor may have gathered
 _CANCELLING = 64  # how much larger than a tensor's values their terms may have been
 
 
 @dataclass(frozen=True, eq=False)
 class _Finding:
-    """By row, whether something differs, and whether rounding explains all that does."""
+    """By row, whether something differs, and whether that is more than rounding."""
 
     what: str
     differs: Bools
-    is_rounding: Bools
+    is_wrong: Bools
 
 
-class Comparison:
+class FloatComparison:
+    """The float model behind a network that the interpreter made."""
+
     def __init__(
         self, walk: GraphWalk, endings: list[Ending], network: Network, names: dict[Wire, str]
     ) -> None:
         self.walk, self.graph, self.network, self.names = walk, walk.graph, network, names
+        self.coded = walk.lowering.coded
         self.endings = dict(zip(network.outputs, endings, strict=True))
         self.tolerance = _SLACK * self.graph.rounding
+        self._ends = [name for e in endings for name in (e.tensor, e.scores) if name]
 
     def near_steps(self) -> dict[str, list[int]]:
         return {
@@ -52,64 +60,75 @@ class Comparison:
             if name in self.network.layers and wire.near is not None and wire.near.any()
         }
 
-    @as_refusal("the float execution")
-    def check(self, rows: NDArray[Any] | None) -> ReaderCheck:
-        rows = self._sample(rows)
-        execution = Execution(self.graph, [*self._probes, *self._ends], self.walk.context.rounded)
-        rounding: dict[str, int] = {}
-        done = 0
-        with progress.step("Checking the reader", len(rows)) as advance:
-            for chunk, results in execution.chunks(rows):
-                codes = self.network.trace(encode(self.network, chunk))
-                findings = [self._probe(name, results, codes, chunk) for name in self._probes]
-                findings += [self._output(name, results, codes) for name in self.endings]
-                is_open = np.ones(len(chunk), bool)  # after one difference, more are to be expected
-                for finding in findings:
-                    differs = finding.differs & is_open
-                    if (wrong := np.flatnonzero(differs & ~finding.is_rounding)).size:
-                        failure = (
-                            f"{finding.what} differs from a float execution of the model on "
-                            f"sample row {done + wrong[0] + 1}"
-                        )
-                        return ReaderCheck(len(rows), False, failure, [])
-                    if differs.any():
-                        rounding[finding.what] = rounding.get(finding.what, 0) + int(differs.sum())
-                    is_open &= ~differs
-                done += len(chunk)
-                advance(len(chunk))
-        listed = [
-            f"{what} differs from a float execution on {count} of {done} rows, within its rounding"
-            for what, count in rounding.items()
-        ]
-        return ReaderCheck(done, True, None, listed)
+    def units(self) -> dict[str, list[tuple[float, float]]]:
+        found = {}
+        for ref in self._probes.values():  # a wire's last tensor is what the next layer reads
+            form = linear_form(ref)
+            if len(form.terms) == 1 and (term := form.terms[0][0]).atom in self.coded:
+                coded = self.coded[term.atom][term.index].scaled(form.terms[0][1])
+                first = np.unique(coded.elements, return_index=True)[1]
+                if coded.wire in self.names and len(first) == coded.wire.size:
+                    offset, step = (coded.offset + form.constant)[first], coded.step[first]
+                    found[self.names[coded.wire]] = list(
+                        zip(offset.tolist(), step.tolist(), strict=True)
+                    )
+        return found
 
-    @as_refusal("the float execution")
-    def changed_rows(self, rows: NDArray[Any]) -> int:
-        changed = 0
-        for chunk, results in (
-            self._untouched.chunks(_flat(rows, self.network)) if len(rows) else ()
-        ):
-            codes = self.network.trace(encode(self.network, chunk))
-            findings = [self._output(name, results, codes) for name in self.endings]
-            changed += int(np.any([finding.differs for finding in findings], axis=0).sum())
-        return changed
+    @np.errstate(all="ignore")
+    def check(self, rows: NDArray[Any] | None, most: int) -> ReaderCheck:
+        rows = self._sample(rows, most)
+        with progress.step("Checking the reader"):
+            codes = self.network.trace(encode(self.network, rows))
+            ends = np.cumsum([root.size for root in self.walk.inputs])[:-1]
+            inputs = dict(zip(self.walk.inputs, np.split(rows, ends, axis=1), strict=True))
+            known = {wire: codes[name] for wire, name in self.names.items()}
+            trace = RowTrace(inputs, self.coded, self.walk.lowering.rounded, known)
+            ours = {name: trace.values(linear_form(ref)) for name, ref in self._probes.items()}
+            try:
+                theirs = Execution(self.graph, [*ours, *self._ends]).run(rows, ours)
+            except Refusal as error:
+                reason = f"The reader was not checked, as its float execution stops at {error}."
+                return ReaderCheck(0, True, None, [reason])
+            findings = [self._probe(name, ours[name], theirs[name], trace) for name in ours]
+            findings += [self._output(name, codes[name], theirs, trace) for name in self.endings]
+        for finding in findings:
+            if finding.is_wrong.any():
+                failure = (
+                    f"{finding.what} differs from a float execution of the model on sample row "
+                    f"{finding.is_wrong.argmax() + 1}"
+                )
+                return ReaderCheck(len(rows), False, failure, [])
+        listed = [
+            f"{finding.what} differs from a float execution on {finding.differs.sum()} of "
+            f"{len(rows)} rows, within its rounding"
+            for finding in findings
+            if finding.differs.any() and not self.walk.lowering.is_approximate
+        ]
+        return ReaderCheck(len(rows), True, None, listed)
+
+    @np.errstate(all="ignore")
+    def changes(self, rows: NDArray[Any]) -> Floats:
+        rows = _flat(rows, self.network)
+        changes, step = np.zeros(len(rows)), self.network.rows_at_once
+        for start in range(0, len(rows), step):
+            chunk = slice(start, start + step)
+            codes = self.network.trace(encode(self.network, rows[chunk]))
+            theirs = self._execution.run(rows[chunk])
+            for name in self.endings:
+                changes[chunk] = np.maximum(changes[chunk], self._change(name, codes[name], theirs))
+        return changes
 
     @cached_property
-    def _untouched(self) -> Execution:
+    def _execution(self) -> Execution:
         return Execution(self.graph, self._ends)
 
-    @property
-    def _ends(self) -> list[str]:
-        return [name for e in self.endings.values() for name in (e.tensor, e.scores) if name]
-
-    def _sample(self, rows: NDArray[Any] | None) -> Floats:
-        size = sum(self.network.size(name) for name in self.network)
-        count = min(_CHECKED_ROWS, max(8, _CHECKED_VALUES // size))
+    def _sample(self, rows: NDArray[Any] | None, most: int) -> Floats:
+        size = sum(map(len, self._probes.values())) + len(self.network.input_levels)
+        count = min(most, max(_FEWEST_ROWS, _CHECKED_VALUES // size))
         if rows is None or not len(rows):
             levels = self.network.input_levels
-            values = input_values(
-                self.network, np.random.default_rng(0).integers(0, levels, (count, len(levels)))
-            )
+            codes = np.random.default_rng(0).integers(0, levels, (count, len(levels)))
+            values = input_values(self.network, codes)
             return np.where(np.abs(values) < 1e300, values, 0)  # no value has such a code
         rows = _flat(rows, self.network)
         rows = rows[np.unique(np.linspace(0, len(rows) - 1, count).astype(np.int64))]
@@ -118,93 +137,110 @@ class Comparison:
         return rows.astype(np.float64)
 
     @cached_property
-    def _probes(self) -> dict[str, Terms]:
-        """The graph's tensors that the network's codes give, in order."""
-        probes: dict[str, Terms] = {}
-        space = self.walk.space
+    def _probes(self) -> dict[str, Ref]:
+        """The graph's tensors that are sums or activations' codes, in order."""
+        probes: dict[str, Ref] = {}
         for node in self.graph.needed_for(self._ends):
             for name in node.output:
                 value = self.walk.values.get(name)
                 if isinstance(value, Tensor) and value.varies and value.data.size:
-                    with suppress(KeyError, Refusal):
-                        terms = self.walk.lowering.terms(space.flat(value, name), known_only=True)
-                        if terms[0] and all(coded.wire in self.names for coded in terms[0]):
-                            probes[name] = terms
+                    with suppress(Refusal):
+                        ref = self.walk.space.flat(value, name)
+                        form = linear_form(ref)
+                        is_finite = np.isfinite(form.constant).all()  # a pool's border may not be
+                        if is_finite and all(self._is_held(term.atom) for term, _ in form.terms):
+                            probes[name] = ref
         return probes
 
-    def _probe(self, name: str, results: Results, codes: dict[str, Ints], rows: Floats) -> _Finding:
-        branches, shift = self._probes[name]
-        ours = shift + sum(
-            c.offset + c.step * codes[self.names[c.wire]][:, c.elements] for c in branches
-        )
-        error = np.abs(results[name].astype(np.float64) - ours)
-        slack = self.tolerance * (np.abs(shift) + sum(coded.magnitude for coded in branches))
-        steps = [coded.step * (coded.span > 0) for coded in branches]
-        differs = ~(error <= _widened(slack, steps))
-        is_near = np.zeros(differs.shape, bool)
-        for coded in branches if differs.any() else ():
-            is_near |= self._near(coded.wire, rows)[..., coded.elements]
-        layer = self.names[max((coded.wire for coded in branches), key=lambda wire: wire.serial)]
-        maker = self.graph.maker(name)
-        what = f"layer {layer!r}" + (f", at {describe(maker)}," if maker else "")
-        return _Finding(what, _in_any(differs), ~_in_any(differs & ~is_near))
+    def _is_held(self, atom: Atom) -> bool:
+        is_discrete = atom in self.coded or atom.quantised or isinstance(atom, SumRoot)
+        return is_discrete and not isinstance(atom.root, Final)
 
-    def _near(self, wire: Wire, rows: Floats) -> Bools:
-        """Which of a wire's codes rounding can change; for an input's quantiser, on these rows."""
-        if isinstance(wire, View):
-            roots = self.walk.inputs
-            start = sum(root.size for root in roots[: roots.index(wire.input)])
-            return wire.is_near(rows[:, start + wire.elements], self.tolerance)
-        if wire.near is not None:
-            return np.resize(wire.near, wire.size)
-        if wire.is_sum:
-            return np.zeros(wire.size, bool)
-        (source,) = wire.edges  # a pool
-        return self._near(source, rows).any(axis=-1, keepdims=True).repeat(wire.size, axis=-1)
+    def _probe(self, name: str, ours: Floats, theirs: NDArray[Any], trace: RowTrace) -> _Finding:
+        form = linear_form(ref := self._probes[name])
+        branches: list[Coded] = []
+        for term, factor in form.terms:
+            own = term.atom.branches if isinstance(term.atom, SumRoot) else []
+            own = [self.coded[term.atom]] if term.atom in self.coded else own
+            branches += [coded[term.index].scaled(factor) for coded in own]
+        size = np.abs(ours).max(axis=0) + np.abs(form.constant) + sum(c.magnitude for c in branches)
+        slack = _widened(self.tolerance * size, [c.step * (c.span > 0) for c in branches])
+        maker, what = self.graph.maker(name), "the model"
+        if wire := max((coded.wire for coded in branches), key=lambda w: w.serial, default=None):
+            what = f"layer {self.names.get(wire, wire.name)!r}"
+        what += f", at {describe(maker)}," if maker else ""
+        return self._compare(what, ref, ours, theirs, slack, trace)
 
-    def _output(self, name: str, results: Results, codes: dict[str, Ints]) -> _Finding:
-        ending, ours = self.endings[name], codes[name]
-        node, what = ending.node, f"output {name!r}"
-        never = np.zeros(len(ours), bool)
-        if not node.is_class:
-            if ending.tensor is None:
-                return _Finding(what, never, never)
-            theirs = results[ending.tensor].astype(np.float64)
-            if ending.cut is not None:
-                is_near = np.abs(theirs - ending.cut) <= self.tolerance * np.abs(theirs).max()
-                return _Finding(
-                    what,
-                    ((theirs > ending.cut) != node.offset + node.scale * ours)[:, 0],
-                    is_near[:, 0],
-                )
-            bottom, top = self.network.code_range(name)
-            slack = self.tolerance * (np.abs(node.offset) + np.abs(node.scale) * (top + 1))
-            slack = _widened(slack, [node.scale * (top > bottom)])
-            is_right = np.abs(node.offset + node.scale * ours - theirs) <= slack
-            return _Finding(what, _in_any(~is_right), never)
-        assert ending.scores is not None
-        scores = results[ending.scores].astype(np.float64) * (-1 if ending.lowest else 1)
-        if ending.tensor is None:
-            differs = scores.argmax(axis=1) != ours[:, 0]
-        else:
-            theirs = results[ending.tensor][:, 0]
-            differs = (
-                np.array(node.labels or range(node.size)).astype(theirs.dtype)[ours[:, 0]] != theirs
+    def _compare(
+        self,
+        what: str,
+        ref: Ref,
+        ours: Floats,
+        theirs: NDArray[Any],
+        slack: Floats,
+        trace: RowTrace,
+    ) -> _Finding:
+        """Rounding explains a difference if it can lead to both values, on that very row."""
+        theirs = theirs.astype(np.float64)
+        is_wrong = differs = ~(np.abs(theirs - ours) <= slack)
+        if differs.any():
+            low, high = trace.bounds(ref, self.tolerance)
+            fits = (np.minimum(ours, theirs) >= low - slack) & (
+                np.maximum(ours, theirs) <= high + slack
             )
-        if scores.shape[1] != node.size:
-            return _Finding(what, differs, never)
-        margin = scores.max(axis=1) - np.take_along_axis(scores, ours, axis=1)[:, 0]
-        return _Finding(what, differs, margin <= self.tolerance * np.abs(scores).max())
+            is_wrong = differs & ~fits
+        return _Finding(what, np.asarray(differs.any(axis=1)), np.asarray(is_wrong.any(axis=1)))
 
+    def _output(self, name: str, codes: Ints, theirs: Tensors, trace: RowTrace) -> _Finding:
+        ending, what = self.endings[name], f"output {name!r}"
+        node, differs = ending.node, self._change(name, codes, theirs) > 0
+        if not differs.any():
+            return _Finding(what, differs, differs)
+        if ending.scores is not None:
+            scores = theirs[ending.scores].astype(np.float64) * (-1 if ending.lowest else 1)
+            if scores.shape[1] != node.size:
+                return _Finding(what, differs, differs)
+            low, high = trace.bounds(ending.ref, self.tolerance)
+            room = 2 * (high - low).max(axis=1) * self.walk.lowering.is_approximate
+            margin = scores.max(axis=1) - np.take_along_axis(scores, codes, axis=1)[:, 0]
+            is_close = margin <= room + self.tolerance * np.abs(scores).max()
+            return _Finding(what, differs, differs & ~is_close)
+        assert ending.tensor is not None
+        values = theirs[ending.tensor]
+        if ending.cut is not None:
+            is_close = np.abs(values - ending.cut) <= self.tolerance * np.abs(values).max()
+            low, high = trace.bounds(ending.ref, self.tolerance)
+            return _Finding(what, differs, differs & ~(is_close | (low < high))[:, 0])
+        ours = node.offset + node.scale * codes
+        return self._compare(what, ending.ref, ours, values, self._slack(name), trace)
 
-def _in_any(holds: Bools) -> Bools:
-    """By row."""
-    return np.asarray(holds.any(axis=1))
+    def _slack(self, output: str) -> Floats:
+        node, (bottom, top) = self.endings[output].node, self.network.code_range(output)
+        slack = self.tolerance * (np.abs(node.offset) + np.abs(node.scale) * (top + 1))
+        return _widened(slack, [node.scale * (top > bottom)])
+
+    def _change(self, name: str, codes: Ints, theirs: Tensors) -> Floats:
+        """By row, how far the output is from the float execution's: 1 for another decision."""
+        ending = self.endings[name]
+        node, values = ending.node, theirs.get(ending.tensor or ending.scores or "")
+        if values is None:
+            return np.zeros(len(codes))
+        if node.is_class and ending.tensor is None:
+            errors = values.argmax(axis=1, keepdims=True) != codes
+        elif node.is_class:
+            errors = np.array(node.labels or range(node.size)).astype(values.dtype)[codes] != values
+        elif ending.cut is not None:
+            errors = (values > ending.cut) != node.offset + node.scale * codes
+        else:
+            errors = np.abs(node.offset + node.scale * codes - values.astype(np.float64))
+            errors = np.where(errors <= self._slack(name), 0, np.nan_to_num(errors, nan=np.inf))
+        largest: Floats = errors.max(axis=1).astype(np.float64)
+        return largest
 
 
 def _widened(slack: NDArray[Any], steps: list[Floats]) -> Floats:
     """Terms that cancel leave errors beyond the slack. One far below a step is no wrong code."""
-    sizes = np.abs(steps)
+    sizes = np.abs([0 * slack, *steps])
     finest = np.min(sizes, axis=0, where=sizes > 0, initial=np.inf)
     widened: Floats = np.clip(finest / 16, slack, slack.max() * _CANCELLING)
     return widened

@@ -1,6 +1,7 @@
 """Operators for `onnx.reference`: QONNX's, and those that it lacks, gets wrong or runs slowly."""
 
 from collections.abc import Callable
+from math import erf, prod
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from onnx import helper
 from onnx.reference.op_run import OpRun
 
+from ..graph.resizing import nearest_sources
 from ..graph.spellings import ML, QONNX
 
 Array = NDArray[Any]
@@ -70,6 +72,23 @@ def _quant(a: Attributes, x: Array, scale: Array, zero: Array, bits: Array) -> A
     return (_round(y, a.get("rounding_mode", b"ROUND")) - zero) * scale
 
 
+@_operator(QONNX, "FloatQuant")
+def _float_quant(
+    a: Attributes,
+    x: Array,
+    scale: Array,
+    exponent: Array,
+    mantissa: Array,
+    bias: Array,
+    *top: Array,
+) -> Any:
+    y = x / scale
+    unit = np.exp2(np.maximum(np.floor(np.log2(np.abs(y), dtype=np.float64)), 1 - bias) - mantissa)
+    largest = np.minimum((2 - 2.0**-mantissa) * 2.0 ** (2.0**exponent - 1 - bias), *top or [np.inf])
+    y = _round(y / unit, a.get("rounding_mode", b"ROUND")) * unit
+    return np.clip(y, -largest, largest) * scale
+
+
 @_operator(QONNX, "Trunc")
 def _trunc(a: Attributes, x: Array, scale: Array, zero: Array, bits: Array, *output: Array) -> Any:
     y, mode = np.rint(x / scale + zero), a.get("rounding_mode", b"FLOOR")
@@ -124,25 +143,82 @@ def _batch_norm(a: Attributes, x: Array, *parameters: Array) -> Any:
 def _windows(a: Attributes, x: Array, padding: float) -> Array:
     """Each window on a last axis. Stated padding is `padding`; what ceil_mode adds is NaN."""
     rank, x = x.ndim - 2, x.astype(np.result_type(x.dtype, np.float32))
-    pads = np.reshape(a.get("pads", [0] * 2 * rank), (2, rank)).T
-    mode = a.get("auto_pad", b"NOTSET")
-    for axis, kernel in enumerate(a["kernel_shape"]):
-        stride, dilation = (a.get(name, [1] * rank)[axis] for name in ("strides", "dilations"))
-        size, reach = x.shape[2 + axis], (kernel - 1) * dilation + 1
-        before, after = pads[axis] if mode == b"NOTSET" else (0, 0)
-        if mode.startswith(b"SAME"):
-            total = max(0, (size - 1) // stride * stride + reach - size)
-            before = total - total // 2 if mode == b"SAME_LOWER" else total // 2
-            after = total - before
-        extra = -(size + before + after - reach) % stride * a.get("ceil_mode", 0)
-        if size + before + after + extra - reach >= size + before:
-            extra = 0
-        x = np.moveaxis(x, 2 + axis, -1)
-        others = [(0, 0)] * (x.ndim - 1)
-        x = np.pad(x, [*others, (before, after)], constant_values=padding)
-        x = np.pad(x, [*others, (0, extra)], constant_values=np.nan)
-        x = np.moveaxis(sliding_window_view(x, reach, -1)[..., ::stride, ::dilation], -2, 2 + axis)
+    pads = np.reshape(a.get("pads", [0] * 2 * rank), (2, rank))
+    sizes, mode = np.array(x.shape[2:]), a.get("auto_pad", b"NOTSET")
+    stride, dilation = (np.array(a.get(name, [1] * rank)) for name in ("strides", "dilations"))
+    reach = (np.array(a["kernel_shape"]) - 1) * dilation + 1
+    before, after = pads * (mode == b"NOTSET")
+    if mode.startswith(b"SAME"):
+        total = np.maximum(0, (sizes - 1) // stride * stride + reach - sizes)
+        before = total - total // 2 if mode == b"SAME_LOWER" else total // 2
+        after = total - before
+    extra = -(sizes + before + after - reach) % stride * a.get("ceil_mode", 0)
+    extra *= after + extra < reach  # a last window must not start in the padding
+    x = np.pad(x, [(0, 0), (0, 0), *zip(before, after, strict=True)], constant_values=padding)
+    x = np.pad(x, [(0, 0), (0, 0), *((0, more) for more in extra)], constant_values=np.nan)
+    x = sliding_window_view(x, reach.tolist(), tuple(range(2, 2 + rank)))
+    x = x[:, :, *(slice(None, None, step) for step in (*stride, *dilation))]
     return x.reshape(*x.shape[: 2 + rank], -1)
+
+
+@_operator("", "Conv")
+def _conv(a: Attributes, x: Array, kernel: Array, bias: Array | None = None) -> Any:
+    windows, groups = _windows(a | {"kernel_shape": kernel.shape[2:]}, x, 0), a.get("group", 1)
+    pixels = windows.shape[2:-1]
+    columns = np.moveaxis(windows, -1, 2).reshape(len(x), groups, -1, prod(pixels))
+    sums = kernel.reshape(groups, len(kernel) // groups, -1).astype(windows.dtype) @ columns
+    sums = sums.reshape(len(x), len(kernel), -1) + (0 if bias is None else bias[:, None])
+    return sums.reshape(len(x), len(kernel), *pixels)
+
+
+@_operator("", "ConvTranspose")
+def _conv_transpose(a: Attributes, x: Array, kernel: Array, bias: Array | None = None) -> Any:
+    """Each pixel adds the kernel into the result, whose border is then cut off."""
+    rank, groups, sizes = x.ndim - 2, a.get("group", 1), np.array(x.shape[2:])
+    stride, dilation = (np.array(a.get(name, [1] * rank)) for name in ("strides", "dilations"))
+    full = (sizes - 1) * stride + (np.array(kernel.shape[2:]) - 1) * dilation + 1
+    full += a.get("output_padding", 0)
+    before, after = np.reshape(a.get("pads", [0] * 2 * rank), (2, rank))
+    shape, mode = full - before - after, a.get("auto_pad", b"NOTSET")
+    if "output_shape" in a or mode.startswith(b"SAME"):
+        shape = np.array(a.get("output_shape", np.minimum(sizes * stride, full)))[-rank:]
+        cut = np.maximum(full - shape, 0)
+        before = cut // 2 if mode == b"SAME_UPPER" else cut - cut // 2
+    sums = np.zeros((len(x), groups * kernel.shape[1], *np.maximum(full, shape)), np.float32)
+    for tap in np.ndindex(kernel.shape[2:]):
+        weights = kernel[:, :, *tap].reshape(groups, -1, kernel.shape[1]).swapaxes(1, 2)
+        part = weights @ x.reshape(len(x), groups, -1, prod(sizes))
+        places = map(slice, tap * dilation, tap * dilation + (sizes - 1) * stride + 1, stride)
+        sums[:, :, *places] += part.reshape(len(x), -1, *sizes)
+    sums = sums[:, :, *map(slice, before, before + shape)]
+    return sums if bias is None else sums + bias.reshape(-1, *[1] * rank)
+
+
+@_operator("", "Resize")
+def _resize(a: Attributes, x: Array, _: Array | None = None, *sizes: Array | None) -> Any:
+    return x[np.ix_(*nearest_sources(a, x.shape, *sizes))]
+
+
+@_operator("", "Erf")
+def _erf(_: Attributes, x: Array) -> Any:
+    return np.vectorize(erf)(x)
+
+
+@_operator("", "Gelu")
+def _gelu(a: Attributes, x: Array) -> Any:
+    if a.get("approximate") == b"tanh":
+        return x * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3))) / 2
+    return x * (1 + _erf(a, x / np.sqrt(2))) / 2
+
+
+@_operator("", "Mish")
+def _mish(_: Attributes, x: Array) -> Any:
+    return x * np.tanh(np.logaddexp(0, x))
+
+
+@_operator("", "LogSoftmax")
+def _log_softmax(a: Attributes, x: Array) -> Any:
+    return x - np.logaddexp.reduce(x, axis=a.get("axis", -1), keepdims=True)
 
 
 @_operator("", "MaxPool")

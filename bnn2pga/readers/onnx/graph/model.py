@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import networkx as nx
@@ -11,15 +12,17 @@ from numpy.typing import NDArray
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, inliner, numpy_helper
 
 from bnn2pga import limits
+from bnn2pga.readers.ranges import Range
 
 from ..refusals import Refusal, TooLarge, as_refusal, need_constant, need_elements
-from .dtypes import is_float
+from .chain import describe
+from .dtypes import annotated_range, integer_range, rounding_of
+from .opsets import OLDEST_OPSET, OPSET
 from .spellings import ML, QONNX, domain_of, spelled_out
 
-_OLDEST_OPSET = 7  # earlier ones broadcast differently
 WEIGHTED = {"MatMul", "Gemm", "Conv", "LinearClassifier", "LinearRegressor"}
 WEIGHTED |= {"MatMulInteger", "ConvInteger", "QLinearMatMul", "QLinearConv", "XnorPopcountMatMul"}
-WEIGHTED |= {"Einsum"}
+WEIGHTED |= {"Einsum", "ConvTranspose"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class GraphInput:
     dtype: np.dtype[Any]
     batched: bool
     batch: int | None  # where the file fixes it
+    grid: Range | None  # its values, where its type or an annotation gives them
 
     @property
     def single_shape(self) -> tuple[int, ...]:
@@ -50,14 +54,26 @@ class OnnxGraph:
             raise TooLarge(f"it has over {limits.NODES:,} nodes")
         self.opsets = {"": 13, ML: 1, QONNX: 1}
         self.opsets |= {domain_of(opset.domain): opset.version for opset in model.opset_import}
-        if self.opsets[""] < _OLDEST_OPSET:
+        if self.opsets[""] < OLDEST_OPSET:
             raise Refusal(
-                f"its opset is {self.opsets['']}; export it with {_OLDEST_OPSET} or later"
+                f"its opset {self.opsets['']} is not supported; bring it to {OLDEST_OPSET} or "
+                "later with onnx.version_converter"
             )
         self.constants = {tensor.name: array_of(tensor) for tensor in graph.initializer}
-        self.inputs = [_port(value) for value in graph.input if value.name not in self.constants]
+        types = {
+            annotation.tensor_name: entry.value
+            for annotation in graph.quantization_annotation
+            for entry in annotation.quant_parameter_tensor_names
+            if entry.key == "finn_datatype"
+        }
+        self.inputs = [
+            _port(value, types.get(value.name, ""))
+            for value in graph.input
+            if value.name not in self.constants
+        ]
         self.outputs = list(dict.fromkeys(value.name for value in graph.output))
         self._nodes = [node for original in graph.node for node in self._normalised(original)]
+        self.opsets[""] = max(self.opsets[""], OPSET)
         if sum(array.size for array in self.constants.values()) > limits.WEIGHTS:
             raise TooLarge(f"it holds over {limits.WEIGHTS:,} parameters")
         self._order_nodes()
@@ -65,13 +81,20 @@ class OnnxGraph:
         for node in self.nodes:
             if self.varying.intersection(node.input):
                 self.varying.update(filter(None, node.output))
+        weighted = [node for node in self.nodes if self.is_layer(node)]
+        sources = self.needed_for(name for node in weighted for name in node.input)
+        self._before_layers = {node.output[0] for node in sources}
+        self._weighed = {name for node in weighted for name in node.input}
         self.batch = max((port.batch or 1 for port in self.inputs), default=1)  # as exported
 
     def _normalised(self, original: NodeProto) -> list[NodeProto]:
         if not any(original.output):
             raise Refusal("it has no output; export the model again", f"node {original.name!r}")
-        with as_refusal(describe(original)):
-            nodes = spelled_out(original)
+        copy = NodeProto()
+        copy.CopyFrom(original)
+        copy.doc_string = ""
+        with as_refusal(describe(copy)):
+            nodes = spelled_out(copy, self.opsets[""], self.constants)
         for node in nodes:
             if node.op_type == "Constant" and node.attribute and node.attribute[0].name == "value":
                 self.constants[node.output[0]] = array_of(node.attribute[0].t)
@@ -111,28 +134,31 @@ class OnnxGraph:
     def layers_before(self, tensor: str) -> set[str]:
         """The weighted layers that a tensor depends on, by their outputs."""
         nodes = self.needed_for([tensor])
-        return {n.output[0] for n in nodes if n.op_type in WEIGHTED and n.output[0] in self.varying}
+        return {node.output[0] for node in nodes if self.is_layer(node)}
+
+    def is_layer(self, node: NodeProto) -> bool:
+        return node.op_type in WEIGHTED and node.output[0] in self.varying
 
     def is_first(self, node: NodeProto) -> bool:
         return len(self.layers_before(node.output[0])) == 1
 
     def is_last(self, node: NodeProto) -> bool:
-        later = nx.descendants(self._links, self.makers[node.output[0]])
-        return not any(self._nodes[number].op_type in WEIGHTED for number in later)
+        """Whether no weighted layer follows."""
+        return node.output[0] not in self._before_layers
 
-    @property
+    def is_weighed(self, node: NodeProto) -> bool:
+        """Whether a weighted layer reads the node's result."""
+        return node.output[0] in self._weighed
+
+    @cached_property
     def rounding(self) -> float:
-        """A few times the relative error of the coarsest floats in the model."""
+        """A few times the relative error of the coarsest floats that the model computes in."""
         types = [array.dtype for array in self.constants.values()]
         types += [port.dtype for port in self.inputs]
-        names = {dtype.name for dtype in types if is_float(dtype)}
-        return 2.0**-6 if "bfloat16" in names else 2.0**-9 if "float16" in names else 2.0**-22
-
-
-def describe(node: NodeProto) -> str:
-    if node.name:
-        return f"node {node.name!r} ({node.op_type})"
-    return f"the {node.op_type} node that gives {next(filter(None, node.output))!r}"
+        casts = [node for node in self.nodes if node.op_type == "Cast" and self.is_weighed(node)]
+        codes = [a.i for node in casts for a in node.attribute if a.name == "to"]
+        types += map(helper.tensor_dtype_to_np_dtype, codes)
+        return max(map(rounding_of, [np.dtype(np.float32), *types]))
 
 
 def layer_name(node: NodeProto, kind: str) -> str:
@@ -154,11 +180,11 @@ def array_of(tensor: TensorProto) -> NDArray[Any]:
         return numpy_helper.to_array(tensor)
 
 
-def _port(value: ValueInfoProto) -> GraphInput:
+def _port(value: ValueInfoProto, annotation: str) -> GraphInput:
     place, kind = f"input {value.name!r}", value.type.tensor_type
     numbers = set(helper.get_all_tensor_dtypes()) - {TensorProto.STRING}
     if kind.elem_type not in numbers or not kind.HasField("shape"):
-        raise Refusal("it is not a tensor of numbers with a shape; export it as one", place)
+        raise Refusal("only tensors of numbers with a shape are supported; export it as one", place)
     sizes = [dim.dim_value if dim.dim_value > 0 else None for dim in kind.shape.dim]
     batched = len(sizes) > 1 or sizes == [None]
     shape = tuple(size for size in sizes[batched:] if size is not None)
@@ -170,7 +196,9 @@ def _port(value: ValueInfoProto) -> GraphInput:
     with as_refusal(place):
         need_elements(*shape)
     dtype = helper.tensor_dtype_to_np_dtype(kind.elem_type)
-    return GraphInput(value.name, shape, dtype, batched, sizes[0] if batched else None)
+    ends = integer_range(dtype) if dtype.itemsize == 1 else None
+    grid = annotated_range(annotation) or (ends and Range(ends[0], 1, ends[1] - ends[0] + 1))
+    return GraphInput(value.name, shape, dtype, batched, sizes[0] if batched else None, grid)
 
 
 def _inlined(model: ModelProto) -> ModelProto:

@@ -1,45 +1,27 @@
-"""Operators of QONNX's and FINN's transformations, written out in standard ones."""
+"""One spelling for each operator. Those of QONNX's and FINN's transformations are written here."""
 
-from collections.abc import Callable
 from typing import Any
 
-from onnx import NodeProto, helper
+from numpy.typing import NDArray
+from onnx import NodeProto
+
+from .chain import NodeChain, Spelling
+from .onnxruntime_ops import ONNXRUNTIME_SPELLINGS
+from .opsets import OLDER_SPELLINGS
 
 QONNX, ML = "qonnx.custom_op.general", "ai.onnx.ml"
 _CHANNELS_LAST = "qonnx.custom_op.channels_last"
 _SAME_DOMAINS = {"ai.onnx": "", "onnx.brevitas": QONNX, "finn.custom_op.general": QONNX}
+# Some exporters give these no domain.
+_QONNX_OPERATORS = {"Quant", "IntQuant", "BipolarQuant", "FloatQuant", "Trunc", "MultiThreshold"}
+_QONNX_OPERATORS |= {"XnorPopcountMatMul", "MaxPoolNHWC", "QuantAvgPool2d", "DebugMarker"}
 
 
 def domain_of(name: str) -> str:
     return _SAME_DOMAINS.get(name, name)
 
 
-class _Chain:
-    """Nodes that stand for one, and keep its name for messages."""
-
-    def __init__(self, original: NodeProto) -> None:
-        self.original = original
-        self.settings = {a.name: helper.get_attribute_value(a) for a in original.attribute}
-        self.nodes: list[NodeProto] = []
-
-    def add(self, operator: str, *inputs: str | float, **settings: Any) -> str:
-        sources = [x if isinstance(x, str) else self._number(x) for x in inputs]
-        result = f"{self.original.output[0]} (step {len(self.nodes) + 1})"
-        node = helper.make_node(operator, sources, [result], self.original.name, **settings)
-        self.nodes.append(node)
-        return result
-
-    def _number(self, value: float) -> str:
-        return self.add("Constant", value=helper.make_tensor("", 1, [], [value]))
-
-    def channels_first(self, x: str, axes: int) -> str:
-        return self.add("Transpose", x, perm=[0, axes + 1, *range(1, axes + 1)])
-
-    def channels_last(self, x: str, axes: int) -> str:
-        return self.add("Transpose", x, perm=[0, *range(2, axes + 2), 1])
-
-
-def _sliding(chain: _Chain, x: str, *parameters: str) -> None:
+def _sliding(chain: NodeChain, x: str, *parameters: str) -> None:
     axes, operator = len(chain.settings["kernel_shape"]), chain.original.op_type
     x = chain.channels_first(x, axes)
     if operator == "Conv":
@@ -48,13 +30,13 @@ def _sliding(chain: _Chain, x: str, *parameters: str) -> None:
     chain.channels_last(x, axes)
 
 
-def _batch_norm(chain: _Chain, x: str, scale: str, bias: str, mean: str, variance: str) -> None:
+def _batch_norm(chain: NodeChain, x: str, scale: str, bias: str, mean: str, variance: str) -> None:
     deviation = chain.add("Sqrt", chain.add("Add", variance, chain.settings.get("epsilon", 1e-5)))
     x = chain.add("Div", chain.add("Sub", x, mean), deviation)
     chain.add("Add", chain.add("Mul", x, scale), bias)
 
 
-def _truncated_average(chain: _Chain, x: str) -> None:
+def _truncated_average(chain: NodeChain, x: str) -> None:
     """Each window's sum, without the low bits that its output has no room for."""
     kernel, stride, bits, kept = (chain.settings[k] for k in ("kernel", "stride", "ibits", "obits"))
     shift = max(0, (int(2.0**bits - 1) * kernel**2).bit_length() - kept)
@@ -67,24 +49,25 @@ def _truncated_average(chain: _Chain, x: str) -> None:
         chain.channels_last(x, 2)
 
 
-_SPELLINGS: dict[tuple[str, str], Callable[..., object]] = {
-    (_CHANNELS_LAST, "Conv"): _sliding,
-    (_CHANNELS_LAST, "MaxPool"): _sliding,
-    (_CHANNELS_LAST, "BatchNormalization"): _batch_norm,
-    (QONNX, "MaxPoolNHWC"): _sliding,
-    (QONNX, "QuantAvgPool2d"): _truncated_average,
-    (QONNX, "DebugMarker"): lambda chain, x: chain.add("Identity", x),
+_SPELLINGS: dict[str, dict[str, Spelling]] = {
+    "": OLDER_SPELLINGS,
+    "com.microsoft": ONNXRUNTIME_SPELLINGS,
+    _CHANNELS_LAST: {"Conv": _sliding, "MaxPool": _sliding, "BatchNormalization": _batch_norm},
+    QONNX: {
+        "MaxPoolNHWC": _sliding,
+        "QuantAvgPool2d": _truncated_average,
+        "DebugMarker": lambda chain, x: chain.add("Identity", x),
+    },
 }
 
 
-def spelled_out(original: NodeProto) -> list[NodeProto]:
-    """New nodes that compute the same, in the domains that the interpreter knows."""
-    domain = domain_of(original.domain)
-    if (spelling := _SPELLINGS.get((domain, original.op_type))) is None:
-        node = NodeProto()
-        node.CopyFrom(original)
-        node.domain = domain
+def spelled_out(node: NodeProto, opset: int, constants: dict[str, NDArray[Any]]) -> list[NodeProto]:
+    """Nodes that compute the same, in the domains and the opset that the interpreter knows."""
+    node.domain = domain_of(node.domain)
+    if not node.domain and node.op_type in _QONNX_OPERATORS:
+        node.domain = QONNX
+    if (spelling := _SPELLINGS.get(node.domain, {}).get(node.op_type)) is None:
         return [node]
-    spelling(chain := _Chain(original), *filter(None, original.input))
-    chain.nodes[-1].output[0] = original.output[0]
+    spelling(chain := NodeChain(node, opset, constants), *node.input)
+    chain.nodes[-1].output[:] = node.output
     return chain.nodes

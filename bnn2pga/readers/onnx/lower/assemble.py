@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from bnn2pga.network import Edge, Network, Output
 
 from ..refusals import as_refusal
+from ..symbolic.atoms import Ref
 from ..symbolic.wires import Wire
-from .inputs import InputRoot, View, input_node, view_layer
+from .input_nodes import input_node, view_layer
+from .inputs import InputRoot, View
 
 _KINDS = {"dense", "conv", "pool", "sum", "copy", "score", "rank", "quantise"}
 
@@ -18,15 +20,14 @@ class Ending:
     name: str
     node: Output
     edges: dict[Wire, Edge]
-    tensor: str | None  # holds the values or the class; None if the graph never computes them
+    ref: Ref  # the values, or the scores behind the class
+    tensor: str | None = None  # holds the values or the class; None if the graph never has them
     scores: str | None = None  # holds what a class is chosen from
     lowest: bool = False
     cut: float | None = None  # the output is whether the tensor is above this
 
 
-def assemble(
-    inputs: list[InputRoot], endings: list[Ending], *, rounds: bool
-) -> tuple[Network, dict[Wire, str]]:
+def assemble(inputs: list[InputRoot], endings: list[Ending]) -> tuple[Network, dict[Wire, str]]:
     """The network, and the name of the node that gives each wire's codes."""
     wires = _needed(endings)
     network = Network()
@@ -45,7 +46,7 @@ def assemble(
     for root in inputs:
         views = [wire for wire in wires if isinstance(wire, View) and wire.input is root]
         with as_refusal(root.place):
-            node, tables = input_node(root, views, rounds)
+            node, tables = input_node(root, views)
             name = network.add(unique(port_name(root.name, "x")), node)
             for view in views:
                 if view in tables:

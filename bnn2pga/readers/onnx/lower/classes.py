@@ -17,13 +17,13 @@ from ..refusals import Inexact
 from ..symbolic.atoms import EXACT
 from ..symbolic.wires import Coded, Wire, with_bias, with_thresholds
 from .integers import snap
+from .joins import moving_steps
 from .layout import combine, find_layout
-from .lowering import moving_steps
 from .staircase import Stairs
 from .thresholds import growing_sizes
 
-_SMALL_MULTIPLIER = 256
-_MOST_CLASSES_SEARCHED = 1024
+_SMALL_MULTIPLIER = 256  # no search for smaller ones is worth its time
+_MOST_CLASSES_SEARCHED = 1024  # each trial takes time in the cube of the classes
 
 Affine = tuple[Ints, Ints]  # multipliers as (classes, branches), and a bias per class
 
@@ -62,9 +62,8 @@ def class_codes(branches: list[Coded], shift: Floats, *, last_wins: bool) -> tup
             return _rank_layer(branches[0], ladder, ranks)
     if affine is None:
         raise Inexact(
-            "its scores have unrelated scales and too many values for an exact class in hardware "
-            f"(the limit is {limits.CLASS_SCORES:,}); use one scale for the last layer, or take "
-            "the scores with --output scores"
+            "its scores have unrelated scales and are too wide to compare in hardware; use one "
+            "scale for the last layer, or take the scores with --output scores"
         )
     return _affine_layer(branches, *affine)
 

@@ -5,11 +5,12 @@ from math import prod
 
 import numpy as np
 
-from bnn2pga.network import Edge, Floats, Ints, Window
+from bnn2pga.network import Edge, Floats, Ints
 
-from ..refusals import Refusal, need_elements, need_weights
+from ..refusals import need_elements, need_weights
 from ..symbolic.atoms import distinct
-from ..symbolic.wires import Coded, Wire, sum_wire, with_bias
+from ..symbolic.wires import Coded, Wire, sum_wire
+from .images import copied, picking, stretched, subsampled
 from .inputs import View
 
 
@@ -46,7 +47,8 @@ def find_layout(branches: list[Coded], uniform: Floats | Ints) -> NeuronLayout:
     size = len(branches[0].elements)
     images = [b for b in branches if len(b.wire.shape) == 3 and not isinstance(b.wire, View)]
     images.sort(key=lambda coded: (not coded.step.all(), prod(coded.wire.shape[:2])))
-    layout = _image_layout(branches, images[0]) if images else None
+    layouts = (_image_layout(branches, guide) for guide in images)
+    layout = next(filter(None, layouts), None)
     if layout and np.array_equal(layout.by_channel(uniform)[layout.channel], uniform):  # type: ignore[arg-type]
         return layout
     return NeuronLayout((size,), np.arange(size), [(b.wire, b.elements) for b in branches])
@@ -101,24 +103,9 @@ def _aligned(coded: Coded, pixel: Ints, height: int, width: int) -> Coded | None
     pixels[pixel[counts]] = own[counts]
     if (pixels[pixel] != own)[counts].any():
         return None
-    part = _subsampled(wire, pixels.reshape(height, width))
+    grid, channels = pixels.reshape(height, width), np.arange(wire.shape[2])
+    part = subsampled(wire, grid) or stretched(wire, grid[:, :, None] * len(channels) + channels)
     return replace(coded, wire=part, elements=pixel * wire.shape[2] + channel) if part else None
-
-
-def _subsampled(wire: Wire, pixels: Ints) -> Wire | None:
-    """The image of these pixels of a wire, if they are evenly spaced."""
-    height, width, depth = wire.shape
-    if pixels.shape == (height, width) and np.array_equal(pixels.ravel(), np.arange(pixels.size)):
-        return wire
-    rows, columns = pixels[:2, 0] // width, pixels[0, :2] % width
-    stride = max(1, int(rows[-1] - rows[0])), max(1, int(columns[-1] - columns[0]))
-    window = Window((height, width, depth), (int(rows[0]) + 1, int(columns[0]) + 1), stride)
-    need_weights(pixels.size, *window.kernel)
-    if not np.array_equal(window.pixels(*pixels.shape)[:, -1], pixels.ravel()):
-        return None
-    kernel = np.zeros((depth, *window.kernel, 1), np.int64)
-    kernel[:, -1, -1] = 1
-    return _passing(wire, (*pixels.shape, depth), Edge(kernel, window))
 
 
 def combine(layout: NeuronLayout, multipliers: Ints, name: str = "sum") -> tuple[Wire, Ints]:
@@ -128,23 +115,26 @@ def combine(layout: NeuronLayout, multipliers: Ints, name: str = "sum") -> tuple
     taken over where that leaves its weights as small as they are.
     """
     edges: dict[Wire, Edge] = {}
+    rounded: list[str] = []
     shift = np.zeros(prod(layout.shape), np.int64)
     for (wire, channels), factors in zip(layout.sources, multipliers.T, strict=True):
         if _can_take_over(layout, wire, channels) and np.abs(factors).max() <= 1:
             name = wire.name
+            rounded += wire.rounded
             for source, edge in wire.edges.items():
                 assert edge.weights is not None
                 weights = (edge.weights[channels].T * factors).T
                 add_edge(edges, source, replace(edge, weights=weights))
             shift -= (wire.bias.reshape(-1, wire.shape[-1])[:, channels] * factors).ravel()
         else:
-            add_edge(edges, wire, _picking(layout.shape, wire, channels, factors))
+            add_edge(edges, wire, picking(layout.shape, wire, channels, factors))
     result = sum_wire(name, layout.shape, edges)
+    result.rounded = tuple(rounded)
     return result, shift + result.bias
 
 
 def _can_take_over(layout: NeuronLayout, wire: Wire, channels: Ints) -> bool:
-    if not wire.is_sum or wire.shape[:-1] != layout.shape[:-1]:
+    if not wire.is_sum or wire.is_shared or wire.shape[:-1] != layout.shape[:-1]:
         return False
     is_grouped = any(
         edge.window and edge.weights is not None and edge.weights.shape[3] != edge.window.image[2]
@@ -154,23 +144,12 @@ def _can_take_over(layout: NeuronLayout, wire: Wire, channels: Ints) -> bool:
     return len(layout.shape) == 1 or (len(layout.sources) == 1 and keeps_groups)
 
 
-def _picking(shape: tuple[int, ...], wire: Wire, channels: Ints, factors: Ints) -> Edge:
-    depth = wire.size // prod(shape[:-1])
-    window = Window((shape[0], shape[1], depth), (1, 1)) if len(shape) == 3 else None
-    if window and np.array_equal(channels, np.arange(depth)):
-        return Edge(factors.reshape(-1, 1, 1, 1), window)
-    need_weights(len(channels), depth)
-    weights = np.zeros((len(channels), depth), np.int64)
-    weights[np.arange(len(channels)), channels] = factors
-    return Edge(weights[:, None, None] if window else weights, window)
-
-
 def add_edge(edges: dict[Wire, Edge], source: Wire, edge: Edge) -> None:
     """Two nodes have one edge between them at most."""
     if (old := edges.get(source)) is None:
         edges[source] = edge
     elif old.window != edge.window:
-        edges[_copy(source, np.arange(source.size))] = edge
+        edges[copied(source, np.arange(source.size))] = edge
     else:
         assert old.weights is not None and edge.weights is not None
         depth = edge.window.image[2] if edge.window else source.size
@@ -188,57 +167,3 @@ def ungrouped(kernel: Ints, channels: int) -> Ints:
     is_own = np.arange(len(kernel))[:, None] * groups // len(kernel) == np.arange(groups)
     spread: Ints = kernel[:, :, :, None, :] * is_own[:, None, None, :, None]
     return spread.reshape(*kernel.shape[:3], channels)
-
-
-def _copy(wire: Wire, elements: Ints) -> Wire:
-    edge = _picking(elements.shape, wire, elements, np.ones(len(elements), np.int64))
-    return _passing(wire, elements.shape, edge)
-
-
-def _passing(wire: Wire, shape: tuple[int, ...], edge: Edge) -> Wire:
-    """A layer that gives the codes that `edge` picks, unchanged."""
-    copy = sum_wire("copy", shape, {wire: edge})
-    return with_bias(copy, -copy.bias)
-
-
-@dataclass(frozen=True, eq=False)
-class ImagePlacement:
-    """A wire seen as an `image` that lies at `corner` in a larger one."""
-
-    wire: Wire
-    image: tuple[int, int, int]
-    corner: tuple[int, int]
-    channels: Ints  # for each channel of the larger image, the wire's, or -1
-
-
-def place_image(wire: Wire, elements: Ints) -> ImagePlacement:
-    """`elements` gives the wire's element at each place of an image, or -1."""
-    rows, columns, used = (
-        np.flatnonzero((elements >= 0).any(axis=axes)) for axes in ((1, 2), (0, 2), (0, 1))
-    )
-    box = elements[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1][:, :, used]
-    if (box < 0).any():
-        raise Refusal("its input is an image with holes; pad and concatenate whole images only")
-    height, width, _ = box.shape
-    depth, rest = divmod(wire.size, height * width)
-    pixels = np.arange(height * width).reshape(height, width, 1)
-    channels = np.full(elements.shape[2], -1)
-    if not rest and box[0, 0].max() < depth and np.array_equal(box, pixels * depth + box[0, 0]):
-        channels[used] = box[0, 0]
-        if isinstance(wire, View):
-            wire = wire.arranged(np.arange(wire.size).reshape(height, width, depth))
-    elif part := _cropped(wire, box):
-        wire, depth, channels[used] = part, part.shape[2], box[0, 0] % part.shape[2]
-    else:
-        wire = wire.arranged(box) if isinstance(wire, View) else _copy(wire, box.ravel())
-        depth, channels[used] = len(used), np.arange(len(used))
-    return ImagePlacement(wire, (height, width, depth), (int(rows[0]), int(columns[0])), channels)
-
-
-def _cropped(wire: Wire, box: Ints) -> Wire | None:
-    """The part of an image that holds the elements in `box`, if a window can pick it."""
-    if isinstance(wire, View) or len(wire.shape) != 3:
-        return None
-    pixels, channels = np.divmod(box, wire.shape[2])
-    is_regular = (pixels == pixels[:, :, :1]).all() and (channels == channels[0, 0]).all()
-    return _subsampled(wire, pixels[:, :, 0]) if is_regular else None

@@ -1,169 +1,281 @@
 """Expressions as integer codes. This happens on demand, when a sum or an output needs them."""
 
+from contextlib import suppress
+from math import prod
+
 import numpy as np
 
-from bnn2pga.network import Edge, Floats, Ints, Window
+from bnn2pga.network import Floats, Ints
 
-from ..refusals import Inexact, Refusal, Unquantised, as_refusal
+from ..refusals import Inexact, RealValued, Refusal, TooWide, Unquantised, as_refusal
+from ..symbolic import functions as f
 from ..symbolic.atoms import (
     EXACT,
     Atom,
     Final,
-    Interval,
     LinearForm,
     Op,
     Pooled,
     Ref,
+    Root,
     SumRoot,
-    distinct,
+    extent,
     linear_form,
     shared_root,
 )
-from ..symbolic.functions import constant, is_short, rebuild
-from ..symbolic.wires import Coded, pool_wire, with_bias
-from .inputs import InputRoot, quantise_input
-from .integers import FLOAT32, fit_rows, snap
-from .layout import combine, find_layout, place_image
-from .staircase import NotAStaircase, find_stairs, float_keys, key_floats
+from ..symbolic.wires import Coded, Wire
+from .inputs import InputRoot, input_pieces, mark_channels, quantise_input
+from .integers import FLOAT32
+from .joins import merge, merge_nearly
+from .pools import before_pool, extreme, pooled
+from .rounding import rounded_activation
+from .staircase import FLOAT_BITS, NotAStaircase
 from .thresholds import threshold
+from .trace import RowTrace
 
 Terms = tuple[list[Coded], Floats]  # values as the sum of some scaled codes and a constant
 
+_EXTREMES = ("maximum", "minimum", "absolute")
+_HEADROOM = 0.25  # of a calibrated range, on each side, for rows that go beyond the given ones
+
 
 class Lowering:
-    """`rounding` is the relative error of the model's coarsest floats."""
+    """Finds the codes of atoms: exactly, or else to `precision` bits if that is given.
 
-    def __init__(self, rounding: float) -> None:
-        self.rounding = rounding
+    `rounding` is the relative error of the model's coarsest floats. `calibration` holds rows of
+    each input, from which the range of a rounded activation is taken.
+
+    Codes of about 26 bits can match any real value within float32 rounding. They are too dear to
+    multiply, so a real-valued activation gets them only `in_tail`, after the last weighted layer.
+    """
+
+    def __init__(
+        self,
+        rounding: float,
+        precision: int | None = None,
+        calibration: dict[InputRoot, Floats] | None = None,
+    ) -> None:
+        self.rounding, self.precision = rounding, precision
         self.tolerances = sorted({EXACT, FLOAT32, rounding})
-        self._coded: dict[Atom, Coded] = {}
+        self._cured = [RealValued] if precision else []
+        self.in_tail = False
+        self.is_approximate = False  # something was rounded, so exact wide codes would be wasted
+        self.coded: dict[Atom, Coded] = {}
+        self.rounded: set[Atom] = set()
+        self._calibration = calibration and RowTrace(calibration, self.coded, self.rounded)
+        self._rounded_wires: set[Wire] = set()
         self._joined: dict[tuple[Atom, bytes], Ref] = {}
-        self._merged: dict[tuple[object, ...], Ref | None] = {}
+        self._merged: dict[tuple[object, ...], Coded | None] = {}
 
-    def terms(self, ref: Ref, *, known_only: bool = False) -> Terms:
-        """With `known_only`, a `KeyError` says that the values were never needed as codes."""
+    def terms(self, ref: Ref) -> Terms:
         form = linear_form(ref)
-        code = self._coded.__getitem__ if known_only else self._code
         branches = []
         for group in _by_root([term for term in form.terms if term[1].any()]):
-            # Steps over one sum make one neuron of several levels, if they make a staircase.
-            key = tuple((term.key, factor.tobytes()) for term, factor in group)
-            if len(group) > 1 and key not in self._merged and not known_only:
-                merged = rebuild(LinearForm(group, np.zeros(len(ref))), group[-1][0].atom.place)
-                try:
-                    self._code(merged.atom)
-                    self._merged[key] = merged
-                except NotAStaircase:
-                    self._merged[key] = None
-            if (whole := self._merged.get(key)) is not None:
-                group = [(whole, np.ones(len(ref)))]
-            branches += [code(term.atom)[term.index].scaled(factor) for term, factor in group]
+            if len(group) > 1 and (whole := self._as_one(group)):
+                branches.append(whole)
+            else:
+                branches += [self._code(t.atom)[t.index].scaled(factor) for t, factor in group]
         if not all(np.isfinite(v).all() for v in (form.constant, *(b.step for b in branches))):
             raise Refusal("its values overflow; check the model's parameters", ref.atom.place)
         return branches, form.constant
 
+    def _as_one(self, group: list[tuple[Ref, Floats]]) -> Coded | None:
+        """Several functions of one sum make one neuron, if they add up to a staircase."""
+        key = tuple((term.key, factor.tobytes()) for term, factor in group)
+        if key not in self._merged:
+            place, self._merged[key] = group[-1][0].atom.place, None
+            atom = f.rebuild(LinearForm(group, np.zeros(len(group[0][0]))), place).atom
+            if not self._rounds_at_once(atom):
+                with suppress(Inexact), as_refusal(place):
+                    self._merged[key] = self._exactly(atom)
+        return self._merged[key]
+
     def single(self, ref: Ref) -> Ref:
         """The same values as a function of one root."""
-        if ref.atom.root is not None:
-            return ref
+        return ref if ref.atom.root is not None else self.joined(ref)
+
+    def joined(self, ref: Ref) -> Ref:
+        """The same values as one sum of all their terms' codes."""
         if ref.key not in self._joined:
             self._joined[ref.key] = self._join(*self.terms(ref), ref.atom.place)
         return self._joined[ref.key]
 
     def _join(self, branches: list[Coded], shift: Floats, place: str) -> Ref:
         if not branches:
-            return constant(shift)
+            return f.constant(shift)
         spread = np.sum([coded.magnitude for coded in branches], axis=0) + np.abs(shift)
-        if (merged := merge(branches, [EXACT])) is None:
+        merged = None
+        with suppress(TooWide):
+            merged = merge(branches, [EXACT])
+        if merged is None:
             return SumRoot(branches, shift, spread, place).whole
         coded, unit = merged
-        is_exact = is_short(unit * coded.step, self.rounding) & is_short(
+        is_exact = f.is_short(unit * coded.step, self.rounding) & f.is_short(
             coded.offset, self.rounding
         )
         is_exact &= not any(branch.wire.is_sum for branch in branches)
         root = SumRoot([coded], np.zeros(len(unit)), np.where(is_exact, 0, spread / unit), place)
-        return rebuild(LinearForm([(root.whole, unit)], shift), place)
+        return f.rebuild(LinearForm([(root.whole, unit)], shift), place)
+
+    def in_one_unit(self, ref: Ref) -> Ref:
+        """The same values as sums that all count in one unit, so that they can be compared."""
+        branches, shift = self.terms(ref)
+        spread = np.sum([coded.magnitude for coded in branches], axis=0) + np.abs(shift)
+        root = SumRoot(branches, shift, spread, ref.atom.place)
+        self.coded[root] = self._sum(root, one_unit=True)
+        return root.whole
+
+    def narrow(self, ref: Ref) -> None:
+        """Round the terms whose codes have more bits than the precision."""
+        for term, _ in linear_form(ref).terms:
+            if term.atom in self.coded:
+                self.coded[term.atom] = self._narrowed(self.coded[term.atom], term.atom.place)
+                self.rounded.add(term.atom)
+
+    def _narrowed(self, coded: Coded, place: str) -> Coded:
+        is_wide = self.precision and coded.span.max() >> self.precision
+        return self._round(SumRoot.of(coded, place)) if is_wide else coded
 
     def _code(self, atom: Atom) -> Coded:
-        if atom not in self._coded:
+        if atom not in self.coded:
             with as_refusal(atom.place):
-                self._coded[atom] = self._find_code(atom)
-        return self._coded[atom]
+                self.coded[atom] = self._find_code(atom)
+        return self.coded[atom]
 
     def _find_code(self, atom: Atom) -> Coded:
+        if isinstance(atom.root, Final):
+            raise atom.root.refusal()
+        if isinstance(atom, InputRoot):
+            return atom.as_codes()
+        if isinstance(atom, SumRoot):
+            return self._sum(atom)
+        if isinstance(atom, Pooled):
+            return self._pool(atom, atom.source, np.ones(atom.shape[2], np.int64))
+        if not self._rounds_at_once(atom):
+            with suppress(*self._cured):
+                return self._exactly(atom)
+        self.rounded.add(atom)
+        return self._round(atom)
+
+    def _rounds_at_once(self, atom: Atom) -> bool:
+        if not self.precision or not self.is_approximate or atom.quantised:
+            return False
         root = atom.root
-        if isinstance(root, InputRoot):
-            if atom is root:
-                return root.as_codes()
-            try:
-                return quantise_input(atom, root, self.rounding)
-            except NotAStaircase:
-                if root.grid is None:
-                    raise Unquantised("the model does not quantise it", root.place) from None
+        spans = [int(c.span.max()) + 1 for c in root.branches] if isinstance(root, SumRoot) else []
+        return not spans or prod(spans) > 1 << self.precision
+
+    def _is_rounded(self, root: SumRoot) -> bool:
+        """Whether a branch is approximate, so that exact multipliers would be wasted."""
+        wires = [coded.wire for coded in root.branches]
+        return bool(self.precision) and any(
+            wire in self._rounded_wires or (wire.is_sum and wire.rounded) for wire in wires
+        )
+
+    def _sum(self, root: SumRoot, *, one_unit: bool = False) -> Coded:
+        """Branches with unrelated scales get multipliers that match them within float rounding."""
+        branches = root.branches
+        if len(branches) == 1 and not one_unit:
+            return branches[0].shifted(root.constant)
+        if not self._is_rounded(root):
+            with suppress(*self._cured):
+                return merge_nearly(branches, FLOAT_BITS, one_unit=one_unit).shifted(root.constant)
+        assert self.precision
+        self.rounded.add(root)
+        self.is_approximate = True
+        try:
+            coded = merge_nearly(branches, self.precision, one_unit=one_unit)
+        except TooWide:
+            branches = [self._narrowed(coded, root.place) for coded in branches]
+            coded = merge_nearly(branches, self.precision, one_unit=one_unit)
+        coded.wire.rounded += (
+            f"The scales at {root.place} were rounded to {self.precision} bits.",
+        )
+        return coded.shifted(root.constant)
+
+    def _sums(self, root: Root) -> SumRoot:
+        """Any root as the codes of one wire."""
+        if not isinstance(root, SumRoot):
+            return SumRoot.of(self._code(root), root.place)
+        return SumRoot([self._code(root)], np.zeros(root.size), root.spread, root.place)
+
+    def _exactly(self, atom: Atom) -> Coded:
+        root = atom.root
+        assert root is not None and isinstance(atom, Op)
+        is_extreme = self.in_tail and atom.name in _EXTREMES and len(atom.variables) == 1
+        fine = atom.quantised or (self.in_tail and not is_extreme)
+        if isinstance(root, InputRoot) and (coded := self._of_input(atom, root)):
+            return coded
+        if isinstance(root, Pooled) and (found := before_pool(atom, root)):
+            return self._before_pool(atom, root, *found)
+        if isinstance(root, SumRoot) and len(root.branches) > 1 and not self._is_rounded(root):
+            with suppress(Inexact):  # few combinations allow smaller multipliers
+                return threshold(atom, root, self.rounding, fine=fine)
+        sums = self._sums(root)
+        try:
+            return threshold(atom, sums, self.rounding, fine=fine)
+        except Inexact:
+            if not is_extreme:
                 raise
-        if isinstance(root, SumRoot):
-            if atom is not root:
-                return threshold(atom, root, self.rounding)
-            if len(root.branches) > 1:
-                raise Inexact("branches with unrelated scales meet here; quantise their sum")
-            return root.branches[0]
-        if isinstance(root, Pooled):
-            if atom is root:
-                return self._pool(root, root.source, np.ones(root.shape[2], np.int64))
-            return self._after_pool(atom, root)
-        assert isinstance(root, Final)
-        raise Inexact(f"{root.what} can only end a model; remove what follows it", root.place)
+        return extreme(atom.name, self._whole(atom.variables[0]), atom.constant)
 
-    def _after_pool(self, atom: Atom, root: Pooled) -> Coded:
-        """Apply a staircase before the pool where that is the same, so as to pool narrow codes."""
-        depth = root.shape[2]
-        channel = atom.root_index % depth
-        samples, _ = distinct(atom.size, [channel, *atom.parameters(np.arange(atom.size))])
-        if np.array_equal(channel[samples], np.arange(depth)):
-            low, high = (ends[:depth] for ends in root.extent())
-            try:
-                directions = _directions(Ref(atom, samples), low, high)
-            except NotAStaircase:
-                pass  # it may still be one on the values that occur
-            else:
-                source = self.single(root.source)
-                chosen = samples[np.arange(len(source)) % depth]
-                moved = Op(
-                    "pooled",
-                    lambda elements, noise, values: atom.bounds(chosen[elements], values, noise),
-                    [source],
-                    atom.place,
-                    variants=chosen,
-                )
-                return self._pool(root, moved.whole, directions)[atom.root_index]
-        coded = self._code(root)
-        sums = SumRoot([coded], np.zeros(root.size), coded.magnitude, root.place)
-        return threshold(atom, sums, self.rounding)
+    def _of_input(self, atom: Atom, root: InputRoot) -> Coded | None:
+        """None if the staircase is better taken from the codes of the input's grid."""
+        with suppress(NotAStaircase):
+            return quantise_input(atom, root, self.rounding)
+        if root.grid:
+            return None
+        with suppress(NotAStaircase):
+            if atom.quantised:
+                pieces, values = input_pieces(atom, root)
+                index = SumRoot([pieces], np.zeros(atom.size), np.zeros(atom.size), atom.place)
+                table = f.LookUp(values).op([index.whole], atom.place)
+                return threshold(table, index, self.rounding, fine=True)
+        raise Unquantised(root.name)
 
-    def _pool(self, root: Pooled, source: Ref, directions: Ints) -> Coded:
-        """The largest value in each window, or the smallest in a channel of direction -1."""
-        branches, shift = self.terms(source)
+    def _round(self, atom: Atom) -> Coded:
+        assert self.precision and atom.root
+        self.is_approximate = True
+        sums = self._sums(atom.root)
+        lows, highs = extent(atom.whole)
+        low, high = float(lows.min()), float(highs.max())
+        if self._calibration and np.ptp(seen := self._calibration.bounds(atom.whole)[0]):
+            room = _HEADROOM * np.ptp(seen)
+            low, high = max(low, seen.min() - room), min(high, seen.max() + room)
+        if not np.isfinite(high - low):
+            raise Refusal("its values have no bounds; give --calibration ROWS to find their range")
+        coded = rounded_activation(atom, sums, (low, high), self.precision, self.rounding)
+        self._rounded_wires.add(coded.wire)
+        return coded
+
+    def _whole(self, ref: Ref) -> Coded:
+        """The values as the codes of one wire."""
+        branches, shift = self.terms(ref)
         if len(branches) > 1:
-            branches, shift = self.terms(self.single(source))
+            branches, shift = self.terms(self.joined(ref))
         if not branches:
             raise Refusal("its input does not depend on the model's; check the parameters")
-        depth = root.shape[2]
-        coded, step, offset = _levelled(branches[0], shift, depth)
-        placed = place_image(coded.wire, coded.elements.reshape(root.window.image))
-        is_max = np.ones(placed.image[2], bool)
-        is_max[placed.channels] = directions * step >= 0
-        if (is_max[placed.channels] != (directions * step >= 0)).any():
-            raise Refusal("it pools a channel and its negative; give each its own filter")
-        window = root.window
-        edge = Edge(
-            window=Window(
-                placed.image, window.kernel, window.stride, window.dilation, window.padding
-            )
+        return branches[0].shifted(shift)
+
+    def _before_pool(self, atom: Atom, root: Pooled, samples: Ints, directions: Ints) -> Coded:
+        source = self.single(root.source)
+        chosen = samples[np.arange(len(source)) % root.shape[2]]
+        moved = Op(
+            "pooled",
+            lambda elements, noise, values: atom.bounds(chosen[elements], values, noise),
+            [source],
+            atom.place,
+            variants=chosen,
+            steps=True,
         )
-        wire = pool_wire(root.name, (*root.shape[:2], placed.image[2]), placed.wire, edge, is_max)
-        pixel, channel = np.divmod(root.root_index, depth)
-        elements = pixel * placed.image[2] + placed.channels[channel]
-        return Coded(wire, elements, step[channel], offset[channel])
+        return self._pool(root, moved.whole, directions)[atom.root_index]
+
+    def _pool(self, root: Pooled, source: Ref, directions: Ints) -> Coded:
+        mark_channels(source, root.shape[2])
+        coded = self._whole(source)
+        with suppress(*self._cured):
+            return pooled(root, coded, directions)
+        self.rounded.add(root)
+        return pooled(root, self._round(SumRoot.of(coded, source.atom.place)), directions)
 
 
 def _by_root(terms: list[tuple[Ref, Floats]]) -> list[list[tuple[Ref, Floats]]]:
@@ -173,58 +285,3 @@ def _by_root(terms: list[tuple[Ref, Floats]]) -> list[list[tuple[Ref, Floats]]]:
         key = (shared[0], shared[1].tobytes()) if shared else len(groups)
         groups.setdefault(key, []).append((term, factor))
     return list(groups.values())
-
-
-def _directions(ref: Ref, low: Floats, high: Floats) -> Ints:
-    """Whether each element rises or falls over all real values of its root from `low` to `high`."""
-    floats = np.dtype(np.float64)
-
-    def bounds(function: Ints, first: Ints, last: Ints) -> Interval:
-        return ref.bounds(function, (key_floats(first, floats), key_floats(last, floats)))
-
-    return find_stairs(bounds, float_keys(low), float_keys(high), ref.atom.place).directions()
-
-
-def _levelled(coded: Coded, shift: Floats, depth: int) -> tuple[Coded, Floats, Floats]:
-    """Codes that mean the same at every pixel, and each channel's step and offset."""
-    step, offset = coded.step.reshape(-1, depth), (coded.offset + shift).reshape(-1, depth)
-    if (step == step[0]).all() and (offset == offset[0]).all():
-        return coded, step[0], offset[0]
-    rises = offset - offset.min(axis=0)
-    rises[rises <= EXACT * np.abs(offset)] = 0
-    if (fit := fit_rows(np.vstack([step, rises]).T, [EXACT * 2**10])) is None:
-        raise Inexact(
-            "the values that it compares lie on no even grid; quantise them before the pool"
-        )
-    multipliers, extra = (part.ravel() for part in np.split(fit[0].T, 2))
-    layout = find_layout([coded], multipliers)
-    wire, above = combine(layout, layout.by_channel(multipliers)[:, None])
-    extra = layout.by_neuron(extra) - above
-    lift = -int((wire.low + extra).min())
-    levelled = Coded(with_bias(wire, extra + lift), layout.place, coded.step, coded.offset)
-    return levelled, fit[1], offset.min(axis=0) - lift * fit[1]
-
-
-def merge(branches: list[Coded], tolerances: list[float]) -> tuple[Coded, Floats] | None:
-    """The branches' sum as `unit·value` of one layer, if their steps are multiples of a unit."""
-    steps, offset = moving_steps(branches)
-    samples, kind = distinct(len(steps), list(steps.T))
-    if (fit := fit_rows(steps[samples], tolerances)) is None:
-        return None
-    multipliers, unit = fit[0][kind], fit[1][kind]
-    layout = find_layout(branches, multipliers)
-    wire, shift = combine(layout, layout.by_channel(multipliers))
-    magnitude = np.sum([coded.magnitude for coded in branches], axis=0)
-    units = snap(offset / unit, magnitude / unit)
-    # Dividing another offset by the unit would round it, and an exact tie would be lost.
-    divides = 2 * units == np.rint(2 * units)
-    step, offset = np.where(divides, 1, unit), np.where(divides, units, offset)
-    coded = Coded(wire, layout.place, step, offset - step * shift[layout.place])
-    return coded, np.where(divides, unit, 1)
-
-
-def moving_steps(branches: list[Coded]) -> tuple[Floats, Floats]:
-    """Each value's step in each branch, with 0 for a constant code, and the offset that remains."""
-    steps = np.stack([coded.step * (coded.span > 0) for coded in branches], axis=1)
-    fixed = [c.offset + c.step * (c.span == 0) * c.wire.low[c.elements] for c in branches]
-    return steps, np.sum(fixed, axis=0)

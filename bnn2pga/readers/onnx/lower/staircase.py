@@ -9,20 +9,21 @@ from numpy.typing import NDArray
 from bnn2pga import limits
 from bnn2pga.network import Bools, Floats, Ints
 
-from ..refusals import Inexact, Refusal, need_thresholds
+from ..refusals import RealValued, Refusal, need_thresholds
 from ..symbolic.atoms import EXACT, Interval
 
 ALWAYS, NEVER = -(1 << 63) + 1, (1 << 63) - 1  # cuts that every key reaches, and that none does
-_OPEN_AT_ONCE = 1 << 18
+FLOAT_BITS = 26  # numbers that are matched to this many bits are closer than float32 holds them
+_OPEN_AT_ONCE = 1 << 18  # stretches; it bounds the memory
 
 # Which functions, and the first and last key of a stretch of each, in; bounds on their values out.
 Bounds = Callable[[Ints, Ints, Ints], Interval]
 
 
-class NotAStaircase(Inexact):
+class NotAStaircase(RealValued):
     def __init__(self, reason: str, place: str) -> None:
         super().__init__(
-            f"this activation is not a staircase: {reason}; end it in a quantiser, such as Sign, "
+            f"this activation is real-valued: {reason}; end it in a quantiser, such as Sign, "
             "a comparison or Quant",
             place,
         )
@@ -42,6 +43,15 @@ class Stairs:
         is_first: Bools = np.diff(self.function, prepend=-1) > 0
         return is_first
 
+    @property
+    def rank(self) -> Ints:
+        """Each piece's number within its function."""
+        rank: Ints = np.arange(len(self.start)) - np.flatnonzero(self.is_first)[self.function]
+        return rank
+
+    def never_fall(self, codes: Ints) -> bool:
+        return not (np.diff(codes, prepend=0) < 0)[~self.is_first].any()
+
     def directions(self) -> Ints:
         """For each function, 1 if it rises, -1 if it falls, and 0 if it is flat."""
         moves = np.where(self.is_first, 0, np.diff(self.value, prepend=0))
@@ -54,27 +64,29 @@ class Stairs:
     def cuts(self, codes: Ints, steps: int) -> Ints:
         """For each function, the first key of each code above 0, given its pieces' rising codes."""
         need_thresholds(self.function[-1] + 1, steps)
-        if (np.diff(codes, prepend=0) < 0)[~self.is_first].any():
-            raise NotAStaircase("it both rises and falls", self.place)
         table = np.full((self.function[-1] + 1, steps + 1), NEVER)
         np.minimum.at(table, (self.function, codes), np.where(self.is_first, ALWAYS, self.start))
         return np.minimum.accumulate(table[:, :0:-1], axis=1)[:, ::-1]
 
 
-def find_stairs(bounds: Bounds, first: Ints, last: Ints, place: str) -> Stairs:
-    """Halve each function's keys until every stretch is flat. The cost follows the steps."""
+def find_stairs(
+    bounds: Bounds, first: Ints, last: Ints, place: str, most: int = limits.THRESHOLDS
+) -> Stairs:
+    """Halve each function's keys until every stretch is flat. The cost follows the steps.
+
+    It gives up as soon as the first functions show that all would have over `most` pieces.
+    """
     parts, done, batch, total = [], 0, 1, 0
     while done < len(first):
         functions = np.arange(done, min(done + batch, len(first)))
         function, start, value = _flat_stretches(bounds, functions, first, last, place)
-        total += len(start)
-        need_thresholds(total, 2)
         order = np.lexsort((start, function))
         function, start, value = function[order], start[order], value[order]
         is_new = np.r_[True, (function[1:] != function[:-1]) | (value[1:] != value[:-1])]
         parts.append((function[is_new], start[is_new], value[is_new]))
-        total -= len(start) - int(is_new.sum())
+        total += int(is_new.sum())
         done += len(functions)
+        need_thresholds(1, total * len(first) // done if done > 1 else total, most)
         batch = max(1, min(batch * 16, _OPEN_AT_ONCE * 4 * len(functions) // len(start)))
     function, start, value = map(np.concatenate, zip(*parts, strict=True))
     return Stairs(function, start, value + 0.0, place)
@@ -134,8 +146,13 @@ class LevelGrid:
         return np.rint((values - self.offset[channel]) / self.step[channel]).astype(np.int64)
 
 
-def find_grid(channel: Ints, values: Floats, rounding: float, place: str) -> LevelGrid:
-    """One grid for all channels if that costs at most one more bit, else a grid for each."""
+def find_grid(
+    channel: Ints, values: Floats, rounding: float, place: str, *, fine: bool = False
+) -> LevelGrid:
+    """One grid for all channels if that costs at most one more bit, else a grid for each.
+
+    With `fine`, uneven levels get a grid that is finer than float32 at the largest of them.
+    """
     order = np.lexsort((values, channel))
     channels = np.split(values[order], np.flatnonzero(np.diff(channel[order])) + 1)
     known: dict[bytes, tuple[float, float, int] | None] = {}
@@ -144,7 +161,12 @@ def find_grid(channel: Ints, values: Floats, rounding: float, place: str) -> Lev
         if (key := levels.tobytes()) not in known:
             known[key] = _even_grid(levels, rounding)
         if (grid := known[key]) is None:
-            raise NotAStaircase("its values lie on no even grid", place)
+            if not fine:
+                raise NotAStaircase("its values lie on no even grid", place)
+            unit = 2.0 ** (np.frexp(np.abs(values).max())[1] - FLOAT_BITS)
+            low, high = np.rint(np.array([values.min(), values.max()]) / unit)
+            every = np.ones(len(channels))
+            return LevelGrid(low * unit * every, unit * every, int(high - low))
         grids.append(grid)
     most = max(steps for _, _, steps in grids)
     common = _even_grid(np.unique(values), rounding) if len(known) > 1 else grids[0]
@@ -160,12 +182,12 @@ def _even_grid(levels: Floats, rounding: float) -> tuple[float, float, int] | No
         return levels[0], 1.0, 0
     size, rises = np.abs(levels).max(), levels - levels[0]
     # A few floats fit some fine grid by chance. Only an exact fit may skip many levels.
-    for tolerance, most in ((EXACT, limits.LEVELS - 1), (rounding, max(64, 4 * len(levels)))):
+    for tolerance, most in ((EXACT, 1 << FLOAT_BITS), (rounding, max(64, 4 * len(levels)))):
         gaps = np.diff(levels)
         gap = np.min(gaps, where=gaps > tolerance * size, initial=rises[-1])
         counts = np.rint(rises[-1] / gap * np.arange(1, 257))
-        counts = counts[counts <= min(most, limits.LEVELS - 1)]
-        for part in (rises[:8], rises):
+        counts = counts[counts <= most]
+        for part in (rises[:8], rises[:256], rises):
             steps = rises[-1] / counts[:, None]
             counts = counts[
                 (np.abs(np.rint(part / steps) * steps - part) <= tolerance * size).all(1)

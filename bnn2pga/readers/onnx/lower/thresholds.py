@@ -1,4 +1,4 @@
-"""A staircase over integer sums as a layer with thresholds.
+"""A staircase over integer sums as a layer with thresholds, or with a table where it turns.
 
 Where the staircase reads several branches with unrelated scales, integer multipliers are chosen
 for them, and checked on every combination of the branches' codes.
@@ -16,11 +16,15 @@ from ..refusals import Inexact, need_thresholds
 from ..symbolic.atoms import Atom, Interval, SumRoot, distinct
 from ..symbolic.wires import Coded, with_thresholds
 from .layout import combine, find_layout
-from .staircase import ALWAYS, NEVER, find_grid, find_stairs
+from .staircase import ALWAYS, NEVER, NotAStaircase, Stairs, find_grid, find_stairs
+
+_TRIED_FIRST = 4
+# Thresholds repeat for each level that is skipped. A table is smaller once most levels are.
+_FEW_STEPS, _SPARSE = 255, 4
 
 
-def threshold(atom: Atom, root: SumRoot, rounding: float) -> Coded:
-    """The codes of `atom`, a staircase over `root`. They rise with the staircase where they can."""
+def threshold(atom: Atom, root: SumRoot, rounding: float, *, fine: bool = False) -> Coded:
+    """The codes of `atom`, a staircase over `root`. `fine` allows levels on no even grid."""
     branches = [coded[atom.root_index] for coded in root.branches]
     branches.sort(key=lambda coded: -coded.span.max())
     columns = [*atom.parameters(np.arange(atom.size)), root.constant[atom.root_index]]
@@ -32,27 +36,37 @@ def threshold(atom: Atom, root: SumRoot, rounding: float) -> Coded:
     channel = layout.channel[samples]
     cases = _Cases(atom, root, neurons[samples], [coded[samples] for coded in branches], channel)
 
-    stairs = find_stairs(cases.bounds, cases.first, cases.last, atom.place)
+    if not atom.quantised and not fine:  # most likely it is real-valued, which a few cases show
+        few = cases.stairs(np.arange(0, len(cases.kind), -(-len(cases.kind) // _TRIED_FIRST)))
+        find_grid(few.function, few.value, rounding, atom.place)
+    stairs = cases.stairs(np.arange(len(cases.kind)))
     kinds = cases.kind[stairs.function]
-    grid = find_grid(channel[kinds], stairs.value, rounding, atom.place)
+    grid = find_grid(channel[kinds], stairs.value, rounding, atom.place, fine=fine)
     codes = grid.codes(channel[kinds], stairs.value)
-    cuts = stairs.cuts(np.where(cases.falls[kinds], grid.steps - codes, codes), grid.steps)
-    multipliers, sums = cases.separate(cuts)
-
-    need_thresholds(prod(layout.shape), grid.steps if len(samples) > layout.shape[-1] else 1)
-    wire, shift = combine(layout, layout.by_channel(multipliers[kind]))
-    wire = with_thresholds(wire, sums, layout.by_neuron(kind), shift)
-    is_near = cases.near(cuts, grid.step[channel], rounding)
-    wire.near = np.bincount(channel, is_near, layout.shape[-1]) > 0
     step, offset = grid.step[channel], grid.offset[channel]
-    offset = np.where(cases.falls, offset + step * grid.steps, offset)
-    step = np.where(cases.falls, -step, step)
+    rising = np.where(cases.falls[kinds], grid.steps - codes, codes)
+    most = min(limits.LEVELS - 1, max(_FEW_STEPS, _SPARSE * len(np.unique(codes))))
+    if stairs.never_fall(rising) and grid.steps <= most:
+        multipliers, sums = cases.separate(stairs.cuts(rising, grid.steps))
+        table, offset = None, np.where(cases.falls, offset + step * grid.steps, offset)
+        step = np.where(cases.falls, -step, step)
+    elif atom.quantised and len(branches) > 1:
+        raise Inexact("its table is shorter over one sum of the branches")
+    else:
+        multipliers, sums, table = cases.tabulated(stairs, codes)
+
+    wire, shift = combine(layout, layout.by_channel(multipliers[kind]))
+    wire = with_thresholds(wire, sums, layout.by_neuron(kind), shift, table)
+    is_near = cases.near(stairs, np.abs(step), rounding)
+    wire.near = np.bincount(channel, is_near, layout.shape[-1]) > 0
     return Coded(wire, layout.place, step[kind], offset[kind])[neuron]
 
 
 class _Cases:
-    """One function of the first branch's code for each kind of neuron and each combination of the
-    other branches' codes. A key is that code or its negative, whichever makes the channel rise."""
+    """Functions of the first branch's code: one per kind of neuron and codes of the other branches.
+
+    A key is that code or its negative, whichever makes the channel rise.
+    """
 
     def __init__(
         self, atom: Atom, root: SumRoot, elements: Ints, branches: list[Coded], channel: Ints
@@ -62,7 +76,7 @@ class _Cases:
         self.constant = root.constant[atom.root_index[elements]]
         self.step = np.stack([coded.step for coded in branches], axis=1)
         self.offset = np.stack([coded.offset for coded in branches], axis=1)
-        low, high = np.stack([np.stack(b.wire.channel_range)[:, b.elements] for b in branches], 2)
+        low, high = np.stack([coded.channel_ends for coded in branches], axis=2)
         self.span = high - low
 
         kinds = np.arange(len(elements))
@@ -74,12 +88,8 @@ class _Cases:
         self.sign = np.where(self.step[:, 0] < 0, -1, 1) * self.flip[channel]
 
         counts = (self.span[:, 1:].max(axis=0) + 1).tolist()
-        if counts and prod(counts) * len(kinds) > limits.BRANCH_CASES:
-            raise Inexact(
-                f"branches with unrelated scales meet here in over {limits.BRANCH_CASES:,} "
-                "combinations, the limit; quantise the branches to one scale before adding them",
-                root.place,
-            )
+        self.most = limits.BRANCH_CASES if counts else limits.THRESHOLDS
+        need_thresholds(len(kinds), prod(counts), self.most)
         others = np.indices([1, *counts]).reshape(len(branches), -1).T
         self.kind = np.repeat(kinds, len(others))
         self.codes = np.minimum(low[:, None] + others, high[:, None]).reshape(-1, len(branches))
@@ -96,10 +106,32 @@ class _Cases:
         codes[:, 0] = keys * self.sign[self.kind[case]]
         return self._value(self.kind[case], codes)
 
-    def bounds(self, case: Ints, first: Ints, last: Ints) -> Interval:
-        ends = self._value_at(case, first), self._value_at(case, last)
-        elements = self.elements[self.kind[case]]
-        return self.atom.bounds(elements, (np.minimum(*ends), np.maximum(*ends)))
+    def stairs(self, cases: Ints) -> Stairs:
+        def bounds(number: Ints, first: Ints, last: Ints) -> Interval:
+            case = cases[number]
+            ends = self._value_at(case, first), self._value_at(case, last)
+            elements = self.elements[self.kind[case]]
+            return self.atom.bounds(elements, (np.minimum(*ends), np.maximum(*ends)))
+
+        return find_stairs(bounds, self.first[cases], self.last[cases], self.atom.place, self.most)
+
+    def tabulated(self, stairs: Stairs, codes: Ints) -> tuple[Ints, Ints, Ints]:
+        """By kind: multipliers whose sum numbers the cases, and the steps and codes of a table."""
+        counts = self.span.max(axis=0) + 1
+        digits = np.cumprod(counts) // counts
+        kind = self.kind[stairs.function]
+        sums = stairs.start + self.codes[stairs.function, 1:] @ digits[1:]
+        order = np.lexsort((sums, kind))
+        merged = Stairs(kind[order], sums[order], stairs.value[order], stairs.place)
+        steps = max(1, int(merged.rank.max()))
+        if steps >= limits.LEVELS:
+            raise NotAStaircase(f"it takes over {limits.LEVELS:,} values", stairs.place)
+        cuts = merged.cuts(merged.rank, steps)
+        table = codes[order][merged.is_first, None].repeat(steps + 1, axis=1)
+        table[merged.function, merged.rank] = codes[order]
+        multipliers = digits * np.ones_like(self.span)
+        multipliers[:, 0] = self.sign
+        return multipliers, cuts, table
 
     def separate(self, cuts: Ints) -> tuple[Ints, Ints]:
         """By kind, the smallest multipliers found whose sum orders the codes, and its cuts."""
@@ -128,11 +160,7 @@ class _Cases:
             is_open &= ~self._all_channel(works)
             if not is_open.any():
                 return multipliers, sums
-        raise Inexact(
-            "no integer multipliers order the branches that meet here as the model does; "
-            "quantise the branches to one scale before adding them",
-            self.atom.place,
-        )
+        raise Inexact("no integer multipliers order its branches as the model does")
 
     def _sides(self, multipliers: Ints, cuts: Ints, cases: Ints) -> tuple[Ints, Ints]:
         """By kind, case and step: the lowest sum that reaches it, and the highest that does not."""
@@ -147,19 +175,18 @@ class _Cases:
         result: Bools = np.bincount(self.channel, ~holds)[self.channel] == 0
         return result
 
-    def near(self, cuts: Ints, step: Floats, noise: float) -> Bools:
+    def near(self, stairs: Stairs, step: Floats, noise: float) -> Bools:
         """By kind, whether float rounding can change the code of some reachable sum."""
-        beside = np.hstack([cuts - 1, cuts])
-        # A step just outside the range leaves no cut, so the ends are tried as well.
-        keys = np.clip(beside, self.first[:, None], self.last[:, None])
-        keys = np.hstack([self.first[:, None], self.last[:, None], keys])
+        # A step just outside the range leaves no piece, so the ends are tried as well.
+        cases = np.r_[stairs.function, stairs.function, np.arange(len(self.kind))]
+        keys = np.maximum(np.r_[stairs.start - 1, stairs.start, self.last], self.first[cases])
         is_near = np.zeros(len(step), bool)
-        for cases in np.array_split(np.arange(len(keys)), min(len(keys), 1 + keys.size // 500_000)):
-            case = np.repeat(cases, keys.shape[1])
-            kind, value = self.kind[case], self._value_at(case, keys[cases].ravel())
+        for part in np.array_split(np.arange(len(keys)), 1 + len(keys) // 500_000):
+            kind, value = self.kind[cases[part]], self._value_at(cases[part], keys[part])
             error = noise * self.spread[kind]
             low, high = self.atom.bounds(self.elements[kind], (value - error, value + error), noise)
-            is_near[kind[high - low > step[kind] / 2]] = True
+            jump = np.maximum(step[kind] / 2, noise * np.abs(high) * 4)  # a fine grid has no jumps
+            is_near[kind[high - low > jump]] = True
         return is_near
 
 

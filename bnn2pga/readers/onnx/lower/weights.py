@@ -8,18 +8,21 @@ from math import prod
 import numpy as np
 
 from bnn2pga import limits
-from bnn2pga.network import Bools, Edge, Floats, Ints, Window
+from bnn2pga.network import Bools, Edge, Floats, Ints, Window, bits_for
 
-from ..refusals import Inexact, need_elements, need_weights
-from ..symbolic.atoms import EXACT, LinearForm, Ref, SumRoot
+from ..refusals import FloatWeights, Inexact, RealValued, TooWide, need_elements, need_weights
+from ..symbolic.atoms import EXACT, LinearForm, Op, Pooled, Ref, SumRoot
 from ..symbolic.functions import is_short, rebuild
-from ..symbolic.wires import Coded, Wire, sum_wire
+from ..symbolic.wires import Coded, CodesOf, Wire, sum_wire
+from .images import ImagePlacement, place_image
+from .inputs import mark_channels
 from .integers import fit_rows, float32_unit, snap
-from .layout import ImagePlacement, add_edge, combine, find_layout, place_image, ungrouped
+from .joins import moving_steps
+from .layout import add_edge, combine, find_layout, ungrouped
 from .lowering import Lowering
 
 _MOST_SCALES = 4  # unrelated scales among one layer's inputs, which each get a sum of their own
-_FEW_BITS = 8
+_FEW_BITS = 8  # weights of up to so many bits were quantised on purpose
 _NEARLY_EXACT = 2.0**-40  # the fraction of a number has lost some of its bits
 
 Kernel = Floats | Ints
@@ -27,6 +30,7 @@ Kernel = Floats | Ints
 
 @dataclass(frozen=True, eq=False)
 class _Source:
+    coded: Coded
     placed: ImagePlacement
     step: Floats  # by input channel
 
@@ -47,8 +51,14 @@ class Weighing:
     ) -> None:
         self.lowering, self.window, self.pixels, self.place = lowering, window, pixels, place
         self.depth = window.image[2] if window else len(ref)
-        branches, shift = lowering.terms(ref)
-        branches = [self._evened(coded) for coded in branches] if window else branches
+        self.ref = ref
+        if window:
+            mark_channels(ref, self.depth)
+        self._find_sources()
+
+    def _find_sources(self) -> None:
+        branches, shift = self.lowering.terms(self.ref)
+        branches = [self._evened(c) if self.window else _without_constants(c) for c in branches]
         self.offset = np.sum([shift, *(coded.offset for coded in branches)], axis=0)
         self.magnitude = np.sum([np.abs(shift), *(coded.magnitude for coded in branches)], axis=0)
         self.sources = [self._source(coded) for coded in branches if coded.step.any()]
@@ -57,13 +67,10 @@ class Weighing:
     def _source(self, coded: Coded) -> _Source:
         elements = np.where(coded.step != 0, coded.elements, -1)
         if self.window is None:
-            moves = coded.span > 0  # a constant sum's code is 0, and its scale is arbitrary
-            step = coded.step * (moves | (not coded.wire.is_sum or not moves.any()))
-            return _Source(
-                ImagePlacement(coded.wire, (1, 1, coded.wire.size), (0, 0), elements), step
-            )
-        placed = place_image(coded.wire, elements.reshape(self.window.image))
-        return _Source(placed, self._channel_steps(coded))
+            placed = ImagePlacement(coded.wire, (1, 1, coded.wire.size), (0, 0), elements)
+        else:
+            placed = place_image(coded.wire, elements.reshape(self.window.image))
+        return _Source(coded, placed, self._channel_steps(coded))
 
     def _channel_steps(self, coded: Coded) -> Floats:
         steps = coded.step.reshape(-1, self.depth)
@@ -87,26 +94,81 @@ class Weighing:
         grouped = values.reshape(-1, 1, 1, kernel.shape[3])
         return grouped if len(grouped) == 1 else grouped.repeat(len(kernel) // len(grouped), axis=0)
 
-    def rounded(self, kernel: Kernel, bits: int, *, one_scale: bool) -> Floats | None:
-        """The nearest kernel of integers of `bits` bits, or None if it is not a float kernel."""
-        largest = np.abs(self.steps).max(axis=0, initial=0)
-        step = self._by_output(np.where(largest > 0, largest, 1), kernel)
-        # Inputs that are each scaled on their own, as by a standardisation, make floats of it too.
-        is_scaled = len(np.unique(largest)) > _MOST_SCALES
-        rows = (kernel * step if is_scaled else kernel).reshape(len(kernel), -1)
-        fit = fit_rows(rows, self.lowering.tolerances)
-        if fit is not None and np.abs(fit[0]).max() < 1 << max(bits - 1, _FEW_BITS):
-            return None
-        scale = np.abs(kernel * step).max(axis=None if one_scale else (1, 2, 3), keepdims=True)
-        scale = np.where(scale > 0, scale, 1) / ((1 << bits - 1) - 1)
-        result: Floats = np.rint(kernel * step / scale) * scale / step
-        return result
+    def apply(
+        self, name: str, kernel: Kernel, bits: int | None = None, *, one_scale: bool = False
+    ) -> Ref:
+        """The sums, in the order height, width, channel.
 
-    def apply(self, name: str, kernel: Kernel) -> Ref:
-        """The sums, in the order height, width, channel."""
+        With `bits`, a float kernel is rounded to so many. A kernel that is rounded gets a scale per
+        channel, or `one_scale`.
+        """
         need_elements(*self.pixels, len(kernel))
         need_weights(kernel.size, max(1, len(self.sources)))
         need_weights(*self.pixels, *kernel.shape[1:3])
+        try:
+            return self._apply(name, kernel, bits, one_scale)
+        except TooWide:
+            if not self.lowering.precision:
+                raise
+        self.lowering.narrow(self.ref)
+        self._find_sources()
+        return self._apply(name, kernel, bits, one_scale)
+
+    def _apply(self, name: str, kernel: Kernel, bits: int | None, one_scale: bool) -> Ref:
+        if not (bits and self._is_float(kernel, bits)):
+            try:
+                return self._exactly(name, kernel)
+            except RealValued as error:
+                if isinstance(error, TooWide) or not (bits := self.lowering.precision):
+                    raise
+        return self._rounded(name, kernel, bits, one_scale)
+
+    def _is_float(self, kernel: Kernel, bits: int) -> bool:
+        largest = np.abs(self.steps).max(axis=0, initial=0)
+        # Inputs that are each scaled on their own, as by a standardisation, make floats of it too.
+        if len(np.unique(largest)) > _MOST_SCALES:
+            kernel = kernel * self._by_output(np.where(largest > 0, largest, 1), kernel)
+        fit = fit_rows(kernel.reshape(len(kernel), -1), self.lowering.tolerances)
+        is_few = fit is not None and np.abs(fit[0]).max() < 1 << max(bits - 1, _FEW_BITS)
+        return bool(self.sources) and not is_few
+
+    def _rounded(self, name: str, kernel: Kernel, bits: int, one_scale: bool) -> Ref:
+        """The inputs' scales go into the weights, which are then rounded to signed integers."""
+        self.lowering.is_approximate = True
+        scaled = np.stack([kernel * self._by_output(step, kernel) for step in self.steps])
+        # A source of few levels has large steps, and must not take all the bits from the others.
+        widths = np.array([bits_for(source.coded.span.max()) for source in self.sources])
+        places = (1 << widths.max() - widths).reshape(-1, 1, 1, 1, 1)
+        unit = np.abs(scaled / places).max(axis=None if one_scale else (0, 2, 3, 4), keepdims=True)
+        unit = np.where(unit > 0, unit, 1) / ((1 << bits - 1) - 1)
+        weights = np.rint(scaled / places / unit).astype(np.int64) * places
+        wire = self._wire(name, self.sources, weights)
+        wire.rounded = (f"The weights of {self.place} were rounded to {bits} bits.",)
+        # The rounding costs nothing where the inputs are 0, around which most of them lie.
+        errors, codes = scaled - weights * unit, [source.coded for source in self.sources]
+        offsets = [self.offset] if len(codes) == 1 else [coded.offset for coded in codes]
+        zeros = [
+            np.where(c.step != 0, np.clip(-offset / c.step, *c.channel_ends), 0)
+            for c, offset in zip(codes, offsets, strict=True)
+        ]
+        at_zero = np.sum(list(map(self._shifts, errors, zeros)), axis=0).ravel()
+
+        def residual(codes_of: CodesOf) -> Floats:
+            parts = [codes_of(c.wire)[:, c.elements] * (c.step != 0) for c in codes]
+            rows = [
+                np.sum(list(map(self._shifts, errors, row)), axis=0)
+                for row in zip(*parts, strict=True)
+            ]
+            total: Floats = np.reshape(rows, (len(rows), -1)) - at_zero
+            return total
+
+        step = np.resize(unit, wire.size)
+        offset = self._shifts(kernel, self.offset).ravel() + at_zero - step * wire.bias
+        spread = np.resize(np.abs(kernel).sum(axis=(1, 2, 3)) * self.magnitude.max(), wire.size)
+        coded = Coded(wire, np.arange(wire.size), step, offset)
+        return SumRoot([coded], np.zeros(wire.size), spread, self.place, residual).whole
+
+    def _exactly(self, name: str, kernel: Kernel) -> Ref:
         tolerances, scale = self.lowering.tolerances, np.ones(len(kernel))
         if fit := fit_rows(kernel.reshape(len(kernel), -1), tolerances):
             kernel, scale = fit[0].reshape(kernel.shape), fit[1]
@@ -117,14 +179,15 @@ class Weighing:
         for terms in self._attempts(name, kernel, scale, is_whole=fit is not None):
             if found := [term for term in terms if term is not None]:
                 return rebuild(LinearForm(found, np.zeros(len(found[0][0]))), self.place)
-        if fit:
-            raise Inexact(
-                "its inputs have many unrelated scales, so no scale makes its weights integers; "
-                "quantise its inputs with one scale"
+        if not fit:
+            raise FloatWeights(
+                "no scale makes its weights integers of 16 bits or fewer; quantise them"
             )
-        raise Inexact(
-            "no scale makes its weights integers of 16 bits or fewer; "
-            "train it with quantised weights"
+        scaler = _scaler(self.ref)
+        raise RealValued(
+            f"{f'{scaler} gives' if scaler else 'earlier layers give'} each of its inputs its own "
+            "scale, as a batch norm or a normalisation before a sum does; put a quantiser with one "
+            "scale between them"
         )
 
     def _attempts(
@@ -135,7 +198,9 @@ class Weighing:
         sizes, every = np.abs(self.steps), np.ones(self.depth, bool)
         scales = np.unique(sizes[sizes > 0])
         yield [sums(self.steps, every, [EXACT])]
-        if is_whole and len(scales) <= _MOST_SCALES and self._are_few_cases(kernel, scales):
+        is_residual = len(scales) <= len(self.sources)
+        is_split = is_whole and len(scales) <= max(_MOST_SCALES, len(self.sources))
+        if is_split and (is_residual or self._are_few_cases(kernel, scales)):
             owner = np.argmax([(sizes == size).any(axis=0) for size in scales], axis=0)
             yield [
                 sums(self.steps * (sizes == size), owner == number, [EXACT])
@@ -185,12 +250,8 @@ class Weighing:
         )
         if fit is None:
             return None
-        edges: dict[Wire, Edge] = {}
-        for (source, _), weights in zip(
-            used, fit[0].reshape(scaled.shape).swapaxes(0, 1), strict=True
-        ):
-            add_edge(edges, source.placed.wire, self._edge(source.placed, weights))
-        wire = sum_wire(name, (*self.pixels, len(kernel)), edges)
+        weights = fit[0].reshape(scaled.shape).swapaxes(0, 1)
+        wire = self._wire(name, [source for source, _ in used], weights)
         offset = (
             snap(self.offset / unit, self.magnitude / unit).reshape(-1, self.depth) * owns_offset
         )
@@ -204,6 +265,12 @@ class Weighing:
         is_exact &= not any(source.placed.wire.is_sum for source, _ in used)
         spread, factor = np.tile([np.where(is_exact, 0, reach), scale * unit], prod(self.pixels))
         return SumRoot([coded], np.zeros(wire.size), spread, self.place).whole, factor
+
+    def _wire(self, name: str, sources: list[_Source], kernels: Ints) -> Wire:
+        edges: dict[Wire, Edge] = {}
+        for source, kernel in zip(sources, kernels, strict=True):
+            add_edge(edges, source.placed.wire, self._edge(source.placed, kernel))
+        return sum_wire(name, (*self.pixels, kernels.shape[1]), edges)
 
     def _unit(self, step: float) -> float:
         """A part of `step` that the offsets are multiples of too, so that exact ties stay ties."""
@@ -237,3 +304,27 @@ class Weighing:
         for tap, pixels in enumerate(places.T):
             total += image[:, pixels] @ taps[:, :, tap].swapaxes(1, 2)
         return total.swapaxes(0, 1).reshape(len(places), len(kernel))
+
+
+def _without_constants(coded: Coded) -> Coded:
+    """The scale of a constant sum is arbitrary, and must not count as one more."""
+    if not coded.wire.is_sum or not coded.span.any():
+        return coded
+    steps, offset = moving_steps([coded])
+    return replace(coded, step=steps[:, 0], offset=offset)
+
+
+def _scaler(ref: Ref) -> str | None:
+    """The node since the last activation that multiplies by many different numbers."""
+    waiting, seen = [ref.atom], set()
+    while waiting:
+        if (atom := waiting.pop()) in seen:
+            continue
+        seen.add(atom)
+        if isinstance(atom, Pooled):
+            waiting.append(atom.source.atom)
+        elif isinstance(atom, Op) and atom.affine:
+            if atom.name in ("multiply", "divide") and len(np.unique(atom.constant)) > 2:
+                return atom.place
+            waiting += [arg.atom for arg in atom.variables]
+    return None

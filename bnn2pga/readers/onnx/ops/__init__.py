@@ -1,16 +1,18 @@
 """What each supported operator does to the interpreter's tensors."""
 
 from ..graph.spellings import ML, QONNX
-from . import decisions, dense, elementwise, plumbing, quantisers, windows
+from . import casts, decisions, dense, elementwise, plumbing, quantisers, reductions, windows
 from .call import Handler
 
 HANDLERS: dict[str, dict[str, Handler]] = {
     "": {
         **elementwise.HANDLERS,
+        **casts.HANDLERS,
         **quantisers.HANDLERS,
         **plumbing.HANDLERS,
         **dense.HANDLERS,
         **windows.HANDLERS,
+        **reductions.HANDLERS,
         **decisions.HANDLERS,
     },
     QONNX: {**quantisers.QONNX_HANDLERS, **dense.QONNX_HANDLERS},

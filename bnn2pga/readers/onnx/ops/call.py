@@ -1,7 +1,7 @@
 """What an operator's handler works with."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from numpy.typing import NDArray
@@ -9,7 +9,8 @@ from onnx import AttributeProto, NodeProto, helper
 
 from bnn2pga.options import Reading
 
-from ..graph.model import OnnxGraph, array_of, describe
+from ..graph.chain import describe
+from ..graph.model import OnnxGraph, array_of
 from ..lower.lowering import Lowering
 from ..refusals import Refusal
 from ..symbolic import functions as f
@@ -22,11 +23,12 @@ _REQUIRED = object()
 
 @dataclass(eq=False)
 class Context:
+    """What all the nodes of one walk share."""
+
     graph: OnnxGraph
     space: Space
     lowering: Lowering
     reading: Reading
-    rounded: dict[str, NDArray[Any]] = field(default_factory=dict)  # weights, by the node's output
     weights: int = 0  # of the layers so far
 
 
@@ -46,10 +48,6 @@ class Call:
     def place(self) -> str:
         return describe(self.node)
 
-    @property
-    def opset(self) -> int:
-        return self.context.graph.opsets[self.node.domain]
-
     def __getitem__(self, position: int) -> Tensor:
         if (tensor := self.optional(position)) is None:
             raise Refusal(f"its input {position + 1} is missing; export the model again")
@@ -61,8 +59,8 @@ class Call:
     def constant(self, position: int) -> NDArray[Any]:
         if self[position].varies:
             raise Refusal(
-                f"its input {self.node.input[position]!r} depends on the model's input; "
-                "export it as a constant"
+                f"it is supported only where its input {self.node.input[position]!r} is a "
+                "constant, and this one depends on the model's input"
             )
         return self[position].data
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..refusals import Inexact, Refusal
 from ..symbolic import functions as f
+from ..symbolic.atoms import extent
 from ..symbolic.tensors import BestScore, Labels, Normalised, Tensor
 from .call import Call, Handler
 from .dense import product
@@ -22,18 +23,26 @@ def _need_one_list(call: Call, length: int) -> None:
         )
 
 
-def _normalised(call: Call, scores: Tensor) -> Tensor:
-    return call.space.tensor(Normalised(scores, call.place).whole, scores.shape, scores.dtype)
+def _normalised(call: Call, scores: Tensor, even: float | None = None) -> Tensor:
+    normalised = Normalised(scores, call.place, even).whole
+    return replace(call.space.tensor(normalised, scores.shape, scores.dtype), labels=scores.labels)
+
+
+def _normalizer(call: Call) -> Tensor:
+    """It divides by the scores' length, or by the largest, which must then be positive."""
+    _need_one_list(call, call[0].shape[-1])
+    if call.attribute("norm", "MAX") == "MAX" and extent(call.flat(call[0]))[0].min() < 0:
+        raise Inexact("dividing by a largest score that may be negative is not supported")
+    return _normalised(call, call[0])
 
 
 def _softmax(call: Call) -> Tensor | list[Tensor]:
     if not call[0].varies:
         return fold(call)
-    if call.opset < 13:  # these flatten every axis from the given one
-        _need_one_list(call, int(np.prod(call[0].shape[call.attribute("axis", 1) :])))
-    else:
-        _need_one_list(call, call[0].shape[call.attribute("axis", -1)])
-    return _normalised(call, call[0])
+    _need_one_list(call, call[0].shape[call.attribute("axis", -1)])
+    if call[0].data.size == 1:
+        raise Refusal("a softmax of one score is a constant; use a sigmoid")
+    return _normalised(call, call[0], 0.5 if call.node.op_type == "Softmax" else np.log(0.5))
 
 
 def _best(call: Call, axis: int, *, lowest: bool, keep: bool) -> Tensor:
@@ -55,7 +64,7 @@ def _arg(*, lowest: bool) -> Handler:
 
 
 def _top_k(call: Call) -> list[Tensor | Refusal]:
-    count = call.attribute("k") if call.opset < 10 else call.constant(1).item()
+    count = call.constant(1).item()
     if count != 1 and call.context.reading.output is None:
         raise Refusal(
             f"it ranks the best {count} scores; use --output class for the best one, "
@@ -75,7 +84,7 @@ def _labels(call: Call, *names: str) -> Labels:
 def _linear(call: Call, count: int) -> Tensor:
     weights = Tensor.of(np.array(call.attribute("coefficients"), np.float32).reshape(count, -1).T)
     rows = call[0].holding(call[0].data.reshape(1, -1)).typed(weights.dtype)
-    sums = product(call, rows, weights, lambda rounded: rounded.T.ravel())
+    sums = product(call, rows, weights)
     return call.add(sums, np.array(call.attribute("intercepts", [0.0])))
 
 
@@ -87,11 +96,15 @@ def _linear_classifier(call: Call) -> list[Tensor | Refusal]:
     scores = replace(scores, labels=labels or None)
     choice = BestScore(scores, call.node.output[-1], call.place)
     dtype = np.dtype(object) if labels and isinstance(labels[0], str) else _INDEX
-    is_raw = call.attribute("post_transform", "NONE") == "NONE"
-    return [
-        call.space.tensor(choice.whole, (1,), dtype),
-        scores if is_raw else _normalised(call, scores),
-    ]
+    label = call.space.tensor(choice.whole, (1,), dtype)
+    match transform := call.attribute("post_transform", "NONE"):
+        case "NONE":
+            return [label, scores]
+        case "LOGISTIC":
+            return [label, replace(call.apply(f.RISING["Sigmoid"], scores), labels=scores.labels)]
+        case "SOFTMAX":
+            return [label, _normalised(call, scores, 0.5)]
+    return [label, Refusal(f"its post_transform {transform} is not supported", call.place)]
 
 
 def _linear_regressor(call: Call) -> Tensor:
@@ -109,7 +122,8 @@ def _scaler(call: Call) -> Tensor:
 def _feature_extractor(call: Call) -> Tensor:
     if labelled := look_up(call):
         return labelled
-    return call[0].holding(np.atleast_2d(call[0].data[..., call.constant(1).ravel()]))
+    picked = np.atleast_2d(call[0].data[..., call.constant(1).ravel()])
+    return replace(call[0], data=picked, labels=None)
 
 
 def _zip_map(call: Call) -> Tensor:
@@ -126,6 +140,7 @@ HANDLERS: dict[str, Handler] = {
 ML_HANDLERS: dict[str, Handler] = {
     "LinearClassifier": _linear_classifier,
     "LinearRegressor": _linear_regressor,
+    "Normalizer": _normalizer,
     "Scaler": _scaler,
     "Binarizer": lambda call: call.apply(f.ABOVE, call[0], call.attribute("threshold", 0.0)),
     "ArrayFeatureExtractor": _feature_extractor,

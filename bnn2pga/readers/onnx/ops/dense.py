@@ -1,61 +1,49 @@
 """Matrix products."""
 
 import re
-from collections.abc import Callable
 from math import prod
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bnn2pga.network import Floats, Window
 
 from ..graph.model import layer_name
 from ..lower.weights import Weighing
-from ..refusals import Inexact, Refusal, need_constant, need_weights
+from ..refusals import FloatWeights, Inexact, Refusal, need_constant, need_weights
 from ..symbolic.atoms import Ref
 from ..symbolic.tensors import Tensor
 from .call import Call, Handler, along
 from .quantisers import dequantise, quantise
 
-# From a rounded kernel to the node's own weights; None where weights are never rounded.
-Restore = Callable[[Floats], NDArray[Any]] | None
 
-
-def weigh(call: Call, weighing: Weighing, kernel: Floats, kind: str, restore: Restore) -> Ref:
-    """Apply a kernel, which --weight-bits may round if it is the first layer's or the last's."""
+def weigh(call: Call, weighing: Weighing, kernel: Floats, kind: str) -> Ref:
+    """Apply a kernel. --weight-bits may round the first layer's or the last's, --precision any."""
     call.context.weights += kernel.size
     need_weights(call.context.weights)
     if not np.isfinite(kernel).all():
-        raise Refusal("its weights hold NaN or infinity; retrain or repair the model")
-    graph, bits = call.context.graph, call.context.reading.weight_bits
-
-    def is_outer() -> bool:
-        return graph.is_last(call.node) or graph.is_first(call.node)
-
-    if bits and restore and is_outer():
-        # One scale for all classes keeps their comparison cheap.
-        rounded = weighing.rounded(kernel, bits, one_scale=graph.is_last(call.node))
-        if rounded is not None:
-            kernel = rounded
-            call.context.rounded[call.node.output[0]] = restore(kernel)
+        raise Refusal("its weights hold NaN or infinity, which no network computes; check them")
+    graph, reading = call.context.graph, call.context.reading
+    is_last = graph.is_last(call.node)
+    is_outer = graph.is_layer(call.node) and (is_last or graph.is_first(call.node))
+    bits = reading.weight_bits if is_outer else None
     try:
-        return weighing.apply(layer_name(call.node, kind), kernel)
-    except Inexact as error:
-        if not bits and restore and is_outer():
-            error.args = (f"{error}, or round float weights with --weight-bits N",)
+        # One scale for all classes keeps their comparison cheap.
+        return weighing.apply(layer_name(call.node, kind), kernel, bits, one_scale=is_last)
+    except FloatWeights as error:
+        if is_outer:
+            error.args = (f"{error} (--weight-bits N rounds only a first or last layer)",)
         raise
 
 
-def product(call: Call, left: Tensor, right: Tensor, restore: Restore = None) -> Tensor:
-    """`left @ right`. `restore` is given the rounded constant operand."""
+def product(call: Call, left: Tensor, right: Tensor) -> Tensor:
+    """`left @ right`."""
     if left.varies and right.varies:
         raise Inexact("it multiplies two signals; its weights must be constants")
     if not left.varies and not right.varies:
         need_constant((*left.shape[:-1], right.data.size // max(1, left.shape[-1])))
         return left.holding(left.data @ right.data)
     if right.varies:
-        turned = product(call, _turned(right), _turned(left), restore and (lambda w: restore(w.T)))
+        turned = product(call, _turned(right), _turned(left))
         return _turned(turned) if min(len(left.shape), len(right.shape)) > 1 else turned
     if prod(right.shape[:-2]) != 1 or left.shape[-1] != right.shape[-2:][0]:
         raise Refusal(
@@ -67,11 +55,10 @@ def product(call: Call, left: Tensor, right: Tensor, restore: Restore = None) ->
     pixels = (prod(rows[:-1]), rows[-1]) if rows else ()  # many rows make a 1×1 convolution
     window = Window((pixels[0], pixels[1], depth), (1, 1)) if pixels else None
     weighing = Weighing(call.context.lowering, call.flat(left), window, pixels, call.place)
-    back = restore and (lambda rounded: restore(rounded[:, 0, 0].T.reshape(right.shape)))
     shape = (
         (1,) * (len(right.shape) - max(2, len(left.shape))) + left.shape[:-1] + right.shape[1:][-1:]
     )
-    return call.space.tensor(weigh(call, weighing, kernel, "dense", back), shape, left.dtype)
+    return call.space.tensor(weigh(call, weighing, kernel, "dense"), shape, left.dtype)
 
 
 def _turned(tensor: Tensor) -> Tensor:
@@ -81,7 +68,7 @@ def _turned(tensor: Tensor) -> Tensor:
 def _gemm(call: Call) -> Tensor:
     turns = [call.attribute(name, 0) for name in ("transA", "transB")]
     left, right = (_turned(call[k]) if turn else call[k] for k, turn in enumerate(turns))
-    result = product(call, left, right, lambda w: w.T if turns[left.varies] else w)
+    result = product(call, left, right)
     result = call.multiply(result, call.attribute("alpha", 1.0))
     if bias := call.optional(2):
         result = call.add(result, call.multiply(bias, call.attribute("beta", 1.0)))
@@ -133,7 +120,7 @@ def _xnor_popcount(call: Call) -> Tensor:
 
 
 HANDLERS: dict[str, Handler] = {
-    "MatMul": lambda call: product(call, call[0], call[1], lambda weights: weights),
+    "MatMul": lambda call: product(call, call[0], call[1]),
     "Gemm": _gemm,
     "Einsum": _einsum,
     "MatMulInteger": _integer_product,

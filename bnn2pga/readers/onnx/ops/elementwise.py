@@ -1,38 +1,43 @@
-"""Arithmetic, activations, comparisons, logic and casts."""
+"""Arithmetic, activations, comparisons and logic."""
 
 from functools import reduce
-from typing import Any
 
 import numpy as np
-from onnx import helper
 
-from ..graph.dtypes import integer_range, is_float
-from ..refusals import Inexact, Refusal, need_constant
+from ..graph.dtypes import is_float
+from ..refusals import Refusal, need_constant
 from ..symbolic import functions as f
-from ..symbolic.atoms import SumRoot, extent, linear_form
-from ..symbolic.tensors import BestScore, Tensor
+from ..symbolic.atoms import extent
+from ..symbolic.tensors import Normalised, Tensor
 from .call import Call, Handler, Operand, along
+from .casts import wrapped
 
 _BOOL = np.dtype(bool)
 
 
 def _direct(function: f.ElementFunction) -> Handler:
     def handler(call: Call) -> Tensor:
-        return _as_type(call, call.apply(function, *_all(call)), call[0].dtype)
+        return wrapped(call, call.apply(function, *_all(call)), call[0].dtype)
 
     return handler
 
 
-def _as_type(call: Call, value: Tensor, dtype: np.dtype[Any]) -> Tensor:
-    """Short integers wrap around, which a staircase does not."""
-    if value.varies and dtype.itemsize < 4 and (ends := integer_range(dtype)):
-        low, high = extent(call.flat(value))
-        if low.min() < ends[0] or high.max() > ends[1]:
-            raise Inexact(f"its values can overflow {dtype.name}; clip them or use a wider type")
-    return value.typed(dtype)
+def _modulo(call: Call) -> Tensor:
+    whole = f.ROUNDINGS["DOWN" if call.attribute("fmod", 0) else "FLOOR"]
+    turns = call.apply(whole, call.divide(call[0].typed(np.dtype(np.float64)), call.constant(1)))
+    return call.subtract(call[0], call.multiply(turns, call[1])).typed(call[0].dtype)
 
 
 def _divide(call: Call) -> Tensor:
+    is_shared = call[1].varies and call[1].data.size == 1 < call[0].data.size
+    if (
+        is_shared
+        and call[0].varies
+        and is_float(call[0].dtype)
+        and extent(call.flat(call[1]))[0].min() >= 0
+    ):
+        shape = np.broadcast_shapes(call[0].shape, call[1].shape)
+        return call.space.tensor(Normalised(call[0], call.place).whole, shape, call[0].dtype)
     quotient = call.divide(call[0], call[1])
     if not is_float(call[0].dtype):
         quotient = call.apply(f.ROUNDINGS["DOWN"], quotient)
@@ -42,7 +47,7 @@ def _divide(call: Call) -> Tensor:
 def _power(call: Call) -> Tensor:
     exponent = call.constant(1) if call[0].varies else call[1]
     base = call[0].typed(np.dtype(np.float64))
-    return call.apply(f.POWER_OF, exponent, base).typed(call[0].dtype)
+    return wrapped(call, call.apply(f.POWER_OF, exponent, base), call[0].dtype)
 
 
 def _all(call: Call) -> list[Tensor]:
@@ -51,12 +56,6 @@ def _all(call: Call) -> list[Tensor]:
 
 def _extreme(function: f.ElementFunction) -> Handler:
     return lambda call: reduce(lambda a, b: call.apply(function, a, b), _all(call))
-
-
-def _clip(call: Call) -> Tensor:
-    if call.opset < 11:
-        return call.clip(call[0], call.attribute("min", None), call.attribute("max", None))
-    return call.clip(call[0], call.optional(1), call.optional(2))
 
 
 def _leaky(call: Call, slope: Operand) -> Tensor:
@@ -70,13 +69,32 @@ def _elu(call: Call, alpha: float) -> Tensor:
     return call.add(call.clip(call[0], 0.0, None), call.multiply(below, alpha))
 
 
+def _celu(call: Call) -> Tensor:
+    alpha = _float(call, "alpha", 1)
+    below = call.apply(f.RISING["Exp"], call.divide(call.clip(call[0], None, 0.0), alpha))
+    return call.add(call.clip(call[0], 0.0, None), call.multiply(call.subtract(below, 1.0), alpha))
+
+
+def _gated(call: Call, value: Tensor, gate: str) -> Tensor:
+    return call.multiply(call[0], call.apply(f.RISING[gate], value))
+
+
+def _gelu(call: Call) -> Tensor:
+    x = call[0]
+    if call.attribute("approximate", "none") == "tanh":
+        cubic = call.add(x, call.multiply(call.multiply(call.multiply(x, x), x), 0.044715))
+        gate = call.apply(f.RISING["Tanh"], call.multiply(cubic, np.sqrt(2 / np.pi)))
+    else:
+        gate = call.apply(f.RISING["Erf"], call.divide(x, np.sqrt(2)))
+    return call.multiply(x, call.divide(call.add(gate, 1.0), 2.0))
+
+
 def _float(call: Call, name: str, default: float) -> float:
     return float(np.float32(call.attribute(name, default)))
 
 
-def _hard_sigmoid(call: Call) -> Tensor:
-    line = call.add(call.multiply(call[0], _float(call, "alpha", 0.2)), _float(call, "beta", 0.5))
-    return call.clip(line, 0.0, 1.0)
+def _ramp(call: Call, slope: float, middle: float) -> Tensor:
+    return call.clip(call.add(call.multiply(call[0], slope), middle), 0.0, 1.0)
 
 
 def _thresholded_relu(call: Call) -> Tensor:
@@ -123,48 +141,14 @@ def _where(call: Call) -> Tensor:
     return call.apply(f.CHOOSE, condition, chosen, other).typed(chosen.dtype)
 
 
-def _cast(call: Call, dtype: np.dtype[Any]) -> Tensor:
-    value = call[0]
-    if not value.varies:
-        return Tensor.of(value.stored.astype(dtype)) if dtype != value.dtype else value
-    if dtype == value.dtype or isinstance(call.flat(value).atom, BestScore):
-        return value.typed(dtype)
-    if dtype == _BOOL:
-        return call.subtract(1.0, _equal(call, value, 0.0)).typed(_BOOL)
-    if dtype.kind == "O" or "float8" in dtype.name or "float4" in dtype.name:
-        raise Refusal(f"a cast to {dtype.name} is not supported; use float32 or an integer type")
-    if not is_float(dtype) and is_float(value.dtype) and not _is_whole(call, value):
-        value = call.apply(f.ROUNDINGS["DOWN"], value)
-    return _as_type(call, value, dtype)
-
-
-def _is_whole(call: Call, value: Tensor) -> bool:
-    """Whether these are integer sums already, which a cast leaves as sums."""
-    form = linear_form(call.flat(value))
-    numbers = [form.constant]
-    for term, factor in form.terms:
-        if not isinstance(term.atom, SumRoot) or len(term.atom.branches) > 1:
-            return False
-        coded = term.atom.branches[0][term.index].scaled(factor)
-        numbers += [coded.step, coded.offset]
-    return all((part == np.rint(part)).all() for part in numbers)
-
-
-def _smooth(call: Call) -> Tensor:
-    """These are known, so that a small model with one can still be tabulated."""
-    raise Inexact(
-        "this activation is not a staircase; replace it with a quantiser, such as Sign, "
-        "a comparison or Quant"
-    )
-
-
 HANDLERS: dict[str, Handler] = {
     "Add": _direct(f.ADD),
     "Sub": _direct(f.SUBTRACT),
     "Mul": _direct(f.MULTIPLY),
     "Div": _divide,
     "Pow": _power,
-    "Neg": lambda call: call.multiply(call[0], -1),
+    "Mod": _modulo,
+    "Neg": lambda call: wrapped(call, call.multiply(call[0], -1), call[0].dtype),
     "Reciprocal": lambda call: call.divide(1.0, call[0]).typed(call[0].dtype),
     "Abs": _direct(f.ABSOLUTE),
     "Sum": lambda call: call.total(_all(call)),
@@ -175,7 +159,7 @@ HANDLERS: dict[str, Handler] = {
     "Round": _direct(f.ROUNDINGS["ROUND"]),
     "Floor": _direct(f.ROUNDINGS["FLOOR"]),
     "Ceil": _direct(f.ROUNDINGS["CEIL"]),
-    "Clip": _clip,
+    "Clip": lambda call: call.clip(call[0], call.optional(1), call.optional(2)),
     "Relu": lambda call: call.clip(call[0], 0, None),
     "LeakyRelu": lambda call: _leaky(call, _float(call, "alpha", 0.01)),
     "PRelu": lambda call: _leaky(call, call[1]),
@@ -183,10 +167,14 @@ HANDLERS: dict[str, Handler] = {
     "Selu": lambda call: call.multiply(
         _elu(call, _float(call, "alpha", 1.67326319)), _float(call, "gamma", 1.05070102)
     ),
-    "HardSigmoid": _hard_sigmoid,
+    "HardSigmoid": lambda call: _ramp(call, _float(call, "alpha", 0.2), _float(call, "beta", 0.5)),
     "ThresholdedRelu": _thresholded_relu,
     **{name: _direct(function) for name, function in f.RISING.items()},
-    **dict.fromkeys(("Gelu", "Erf", "Mish", "Celu", "HardSwish", "Swish"), _smooth),
+    "Celu": _celu,
+    "Gelu": _gelu,
+    "Mish": lambda call: _gated(call, call.apply(f.RISING["Softplus"], call[0]), "Tanh"),
+    "Swish": lambda call: _gated(call, call.multiply(call[0], _float(call, "alpha", 1)), "Sigmoid"),
+    "HardSwish": lambda call: call.multiply(call[0], _ramp(call, 1 / 6, 0.5)),
     "BatchNormalization": _batch_norm,
     "Identity": lambda call: call[0],
     "Dropout": _dropout,
@@ -200,6 +188,4 @@ HANDLERS: dict[str, Handler] = {
     "Or": _count(1),
     "Xor": lambda call: _equal(call, call.add(call[0], call[1]), 1),
     "Where": _where,
-    "Cast": lambda call: _cast(call, helper.tensor_dtype_to_np_dtype(call.attribute("to"))),
-    "CastLike": lambda call: _cast(call, call[1].dtype),
 }

@@ -1,5 +1,6 @@
 """Operators that only move elements, or only ever see constants: `onnx.reference` runs them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,10 @@ from numpy.typing import NDArray
 from onnx import NodeProto, defs, helper, numpy_helper, shape_inference
 from onnx.reference import ReferenceEvaluator
 
+from ..graph.resizing import nearest_sources
 from ..refusals import Refusal, need_constant, need_elements
+from ..symbolic import functions as f
+from ..symbolic.atoms import extent
 from ..symbolic.tensors import BestScore, Tensor
 from .call import Call, Handler
 
@@ -30,7 +34,7 @@ def run(call: Call, arrays: list[NDArray[Any] | None]) -> list[NDArray[Any]]:
         for name, array in feeds.items()
         if array.size <= _LARGEST_SHAPE_DATA
     }
-    opset = max(call.opset, 9)  # before that, Flatten takes no integers
+    opset = call.context.graph.opsets[""]
     schema = defs.get_schema(node.op_type, opset)
     for result in shape_inference.infer_node_outputs(schema, node, types, data).values():
         need_constant(tuple(dim.dim_value for dim in result.tensor_type.shape.dim))
@@ -74,11 +78,7 @@ def _move(*moved: int) -> Handler:
 
 
 def _pad(call: Call) -> Tensor:
-    value = call[0]
-    if call.opset < 11:
-        pads, fill = call.attribute("pads"), Tensor.of(call.attribute("value", 0.0))
-    else:
-        pads, fill = call.constant(1), call.optional(2) or Tensor.of(0)
+    value, pads, fill = call[0], call.constant(1), call.optional(2) or Tensor.of(0)
     widths = np.zeros((len(value.shape), 2), np.int64)
     widths[call.constant(3) if call.optional(3) else slice(None)] = np.reshape(pads, (2, -1)).T
     need_constant(tuple(value.shape + np.maximum(widths, 0).sum(axis=1)))
@@ -88,7 +88,7 @@ def _pad(call: Call) -> Tensor:
     data = value.data[tuple(slice(a, n - b) for (a, b), n in zip(crops, value.shape, strict=True))]
     mode = call.attribute("mode", "constant")
     if mode not in ("constant", "reflect", "edge", "wrap"):
-        raise Refusal(f"its mode {mode!r} is unknown; export the model again")
+        raise Refusal(f"its mode {mode!r} is not supported; use constant, reflect, edge or wrap")
     extra = {"constant_values": fill.data.item()} if mode == "constant" else {}
     return value.holding(np.pad(data, np.maximum(widths, 0), mode, **extra))
 
@@ -107,13 +107,26 @@ def look_up(call: Call) -> Tensor | None:
     return call.space.tensor(choice.labelled(labels).whole, call[1].shape, call[0].dtype)
 
 
-def _resize(call: Call) -> list[Tensor]:
-    if call.attribute("mode", "nearest") != "nearest" or call.opset < 11:
-        raise Refusal("only nearest-neighbour resizing, from opset 11, is supported; export it so")
-    numbers = call.space.numbered(call[0])
-    rest = [_setting(call, position) for position in range(1, len(call.inputs))]
-    (result,) = run(call, [numbers.data.astype(np.float64), *rest])
-    return [numbers.holding(np.rint(result).astype(np.int64))]
+def _gather(call: Call) -> Tensor | Sequence[Tensor | Refusal]:
+    """With a signal as its index, it is a table of levels."""
+    if not call[1].varies:
+        return _move(0)(call)
+    if labelled := look_up(call):
+        return labelled
+    if len((table := call.constant(0)).shape) != 1:
+        raise Refusal(
+            "a signal may index only a flat list of values; an embedding is not supported"
+        )
+    low, high = extent(call.flat(call[1]))
+    if low.min() < -len(table) or high.max() >= len(table):
+        raise Refusal("its index can leave the table; clip the index")
+    return call.apply(f.LookUp(table.astype(np.float64)), call[1]).typed(call[0].dtype)
+
+
+def _resize(call: Call) -> Tensor:
+    settings = {a.name: helper.get_attribute_value(a) for a in call.node.attribute}
+    sources = nearest_sources(settings, call[0].shape, _setting(call, 2), _setting(call, 3))
+    return call[0].holding(call[0].data[np.ix_(*sources)])
 
 
 def _non_zero(call: Call) -> list[Tensor]:
@@ -126,13 +139,13 @@ def _non_zero(call: Call) -> list[Tensor]:
 
 
 _FIRST_MOVES = "Reshape Flatten Transpose Squeeze Unsqueeze Slice Split Expand Tile"
-_CONSTANTS_ONLY = "Constant ConstantOfShape Range Mod ReduceProd ReduceL1 ReduceL2"
+_CONSTANTS_ONLY = "Constant ConstantOfShape Range ReduceProd"
 
 HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(_FIRST_MOVES.split(), _move(0)),
     **dict.fromkeys(("DepthToSpace", "SpaceToDepth", "GatherElements", "GatherND"), _move(0)),
     **dict.fromkeys(_CONSTANTS_ONLY.split(), fold),
-    "Gather": lambda call: look_up(call) or _move(0)(call),
+    "Gather": _gather,
     "Concat": _move(),
     "NonZero": _non_zero,
     "Pad": _pad,

@@ -13,6 +13,7 @@ from ..refusals import Refusal
 from ..symbolic import functions as f
 from ..symbolic.tensors import Tensor
 from .call import Call, Handler, along
+from .casts import cast
 
 
 def _rounding(call: Call, default: str) -> f.ElementFunction:
@@ -30,7 +31,7 @@ def _clip_to_bits(call: Call, value: Tensor, bits: Floats, narrow: int) -> Tenso
 
 def _scale(call: Call, position: int) -> NDArray[Any]:
     if not (scale := call.constant(position)).all():
-        raise Refusal("its scale is 0, which gives NaN; retrain or repair the model")
+        raise Refusal("its scale is 0, which gives NaN; use a scale above 0")
     return scale
 
 
@@ -50,6 +51,17 @@ def _bipolar_quant(call: Call) -> Tensor:
     if value.varies and scale.all():
         value = call.divide(value, np.abs(scale))  # an input's units then follow from the levels
     return call.multiply(call.apply(f.BIPOLAR, value), scale)
+
+
+def _float_quant(call: Call) -> Tensor:
+    if not call.attribute("saturation", 1):
+        raise Refusal("only its saturating form is supported; set saturation to 1")
+    scale, exponent, mantissa, bias = _scale(call, 1), *map(call.constant, (2, 3, 4))
+    top = (2 - 2.0**-mantissa) * 2.0 ** (2.0**exponent - 1 - bias)
+    top = np.minimum(top, call.constant(5)) if call.optional(5) else top
+    nearest = f.minifloat(_rounding(call, "ROUND"))
+    value = call.apply(nearest, mantissa, bias, call.divide(call[0], scale))
+    return call.multiply(call.clip(value, -top, top), scale).typed(call[0].dtype)
 
 
 def _trunc(call: Call) -> Tensor:
@@ -105,6 +117,8 @@ def quantise(call: Call, value: Tensor, first: int, axis: int) -> Tensor:
         raise Refusal(f"quantising to {dtype.name} is not supported; use an integer type")
     _scale(call, first)
     scale, zero = (_parameter(call, k, value.shape, axis) for k in (first, first + 1))
+    if call.attribute("precision", 0) not in (0, TensorProto.FLOAT, TensorProto.DOUBLE):
+        raise Refusal("a division in less than float32 is not supported; leave out its precision")
     value = call.apply(f.ROUNDINGS["ROUND"], call.divide(value, scale))
     return call.clip(call.add(value, zero), *ends).typed(dtype)
 
@@ -115,14 +129,21 @@ def dequantise(call: Call, first: int, axis: int) -> Tensor:
     return call.multiply(call.subtract(call[first], zero), scale).typed(call[first + 1].dtype)
 
 
+def _dequantize_linear(call: Call) -> Tensor:
+    value = dequantise(call, 0, call.attribute("axis", 1))
+    stated = call.attribute("output_dtype", 0)
+    return cast(call, value, helper.tensor_dtype_to_np_dtype(stated)) if stated else value
+
+
 HANDLERS: dict[str, Handler] = {
     "QuantizeLinear": lambda call: quantise(call, call[0], 1, call.attribute("axis", 1)),
-    "DequantizeLinear": lambda call: dequantise(call, 0, call.attribute("axis", 1)),
+    "DequantizeLinear": _dequantize_linear,
 }
 QONNX_HANDLERS: dict[str, Handler] = {
     "Quant": _quant,
     "IntQuant": _quant,
     "BipolarQuant": _bipolar_quant,
+    "FloatQuant": _float_quant,
     "Trunc": _trunc,
     "MultiThreshold": _multi_threshold,
 }

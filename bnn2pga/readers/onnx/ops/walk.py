@@ -6,11 +6,12 @@ import numpy as np
 from onnx import NodeProto
 
 from bnn2pga import limits
+from bnn2pga.network import Floats
 from bnn2pga.options import Reading
-from bnn2pga.readers.ranges import Range
 
-from ..graph.dtypes import integer_range, is_float
-from ..graph.model import GraphInput, OnnxGraph, describe
+from ..graph.chain import describe
+from ..graph.dtypes import is_float
+from ..graph.model import OnnxGraph
 from ..lower.inputs import InputRoot
 from ..lower.lowering import Lowering
 from ..refusals import Inexact, Refusal, TooLarge, Unquantised, as_refusal
@@ -25,18 +26,22 @@ _COMPARISONS = {"Greater", "GreaterOrEqual", "Less", "LessOrEqual"}
 
 
 class GraphWalk:
-    """A node that is refused gives its refusal as its outputs: it matters only if one is used."""
+    """The value of each tensor of a graph, by name.
 
-    def __init__(self, graph: OnnxGraph, reading: Reading) -> None:
-        self.graph = graph
-        self.lowering = Lowering(graph.rounding)
+    A node that is refused gives its refusal as its outputs: it matters only if one is used.
+    """
+
+    def __init__(
+        self,
+        graph: OnnxGraph,
+        reading: Reading,
+        inputs: list[InputRoot],
+        calibration: dict[InputRoot, Floats] | None = None,
+    ) -> None:
+        self.graph, self.inputs = graph, inputs
+        self.lowering = Lowering(graph.rounding, reading.precision, calibration)
         self.space = Space(self.lowering.single)
         self.context = Context(graph, self.space, self.lowering, reading)
-        grid = Range.parse(reading.input_range) if reading.input_range is not None else None
-        self.inputs = [
-            InputRoot(port.name, port.shape or (1,), port.dtype, grid or _own_range(port))
-            for port in graph.inputs
-        ]
         self.values: dict[str, Tensor | Refusal] = {
             port.name: self.space.tensor(root.whole, port.single_shape, port.dtype)
             for port, root in zip(graph.inputs, self.inputs, strict=True)
@@ -56,6 +61,7 @@ class GraphWalk:
         return self.values[name] if name in self.values else Tensor.of(self.graph.constants[name])
 
     def _visit(self, node: NodeProto) -> None:
+        self.lowering.in_tail = self.graph.is_last(node) and not self.graph.is_layer(node)
         try:
             with as_refusal(describe(node)):
                 results = self._results(node)
@@ -103,16 +109,11 @@ class GraphWalk:
                     is_fine |= np.isinf(tensor.data)
                 if not is_fine.all():
                     raise Refusal(
-                        f"its parameter {name!r} holds NaN or infinity; retrain or repair the model"
+                        f"its parameter {name!r} holds NaN or infinity, which no network computes; "
+                        "use finite values"
                     )
         if refusals:
             raise refusals[0]
         for_one_row(self.graph, node, inputs)
         results = handler(Call(self.context, node, inputs))
         return [results] if isinstance(results, Tensor) else list(results)
-
-
-def _own_range(port: GraphInput) -> Range | None:
-    """A Boolean or a byte needs no stated range."""
-    ends = integer_range(port.dtype)
-    return Range(ends[0], 1, ends[1] - ends[0] + 1) if ends and port.dtype.itemsize == 1 else None

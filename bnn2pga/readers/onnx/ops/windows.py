@@ -1,29 +1,28 @@
-"""Convolutions, pools and reductions."""
+"""Convolutions and pools."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import reduce
-from math import prod
+from typing import Any
 
 import numpy as np
 
 from bnn2pga.network import Ints, Window
 
-from ..graph.dtypes import is_float
 from ..graph.model import layer_name
 from ..lower.weights import Weighing
-from ..refusals import Refusal, need_elements, need_weights
+from ..refusals import Inexact, Refusal, need_elements, need_weights
 from ..symbolic import functions as f
-from ..symbolic.atoms import Constant, Pooled, Ref, extent, shared_root
+from ..symbolic.atoms import Constant, Pooled, extent
 from ..symbolic.tensors import Tensor
-from .batches import MIXES_ROWS
 from .call import Call, Handler, along
-from .dense import Restore, centred, product, weigh
-from .plumbing import fold
+from .dense import centred, weigh
 from .quantisers import dequantise, quantise
+
+Settings = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
-class _Sliding:
+class Sliding:
     """A window over a tensor of one or two spatial axes."""
 
     image: Tensor  # as (height, width, channels)
@@ -37,21 +36,21 @@ class _Sliding:
         return Tensor(data, self.image.dtype, varies=True)
 
 
-def _sliding(
-    call: Call, value: Tensor, kernel: tuple[int, ...], *, plain: bool = False
-) -> _Sliding:
-    """The node's window, or with `plain` one without stride and padding."""
+def slide(
+    call: Call, value: Tensor, kernel: tuple[int, ...], settings: Settings | None = None
+) -> Sliding:
+    """The node's window, or the one that has the attributes `settings`."""
     rank = len(value.shape) - 2
     if rank not in (1, 2) or value.shape[0] != 1 or len(kernel) != rank:
         raise Refusal(
             f"its input has the shape {value.shape}; only one and two spatial axes are supported"
         )
-    get = (lambda _, default: default) if plain else call.attribute
+    get: Callable[[str, Any], Any] = call.attribute if settings is None else settings.get
     sizes, stride = np.array(value.shape[2:]), np.array(get("strides", [1] * rank))
     dilation, mode = np.array(get("dilations", [1] * rank)), get("auto_pad", "NOTSET")
     before, after = np.reshape(get("pads", [0] * 2 * rank), (2, rank)) * (mode == "NOTSET")
-    if min(*stride, *dilation, *kernel) < 1 or min(*before, *after) < 0:
-        raise Refusal("its kernel, strides, dilations or pads are out of range; export it again")
+    if min(*stride, *dilation, *kernel) < 1:
+        raise Refusal("its kernel, strides and dilations must be at least 1; export it again")
     need_elements(int(max(*stride, *dilation, *kernel, *before, *after)))
     reach = (np.array(kernel) - 1) * dilation + 1
     if mode in ("SAME_UPPER", "SAME_LOWER"):
@@ -74,18 +73,20 @@ def _sliding(
     value = call.space.numbered(value)
     image = value.holding(np.moveaxis(value.data, 1, -1).reshape(shape))
     window = Window(shape, pair(kernel), pair(stride), pair(dilation), pair(before, 0))
-    return _Sliding(image, window, pair(counts), pair(sizes + before + after), rank)
+    return Sliding(image, window, pair(counts), pair(sizes + before + after), rank)
 
 
-def _weighing(call: Call, sliding: _Sliding) -> Weighing:
+def _weighing(call: Call, sliding: Sliding) -> Weighing:
     ref = call.flat(sliding.image)
     return Weighing(call.context.lowering, ref, sliding.window, sliding.pixels, call.place)
 
 
-def _convolve(call: Call, value: Tensor, weights: Tensor, *, may_round: bool = False) -> Tensor:
+def _convolve(
+    call: Call, value: Tensor, weights: Tensor, settings: Settings | None = None
+) -> Tensor:
     if weights.varies:
-        raise Refusal("its weights depend on the model's input; export them as constants")
-    sliding = _sliding(call, value, weights.shape[2:])
+        raise Inexact("it multiplies two signals; its weights must be constants")
+    sliding = slide(call, value, weights.shape[2:], settings)
     groups = call.attribute("group", 1)
     if weights.shape[1] * groups != value.shape[1] or weights.shape[0] % groups:
         raise Refusal(
@@ -93,16 +94,35 @@ def _convolve(call: Call, value: Tensor, weights: Tensor, *, may_round: bool = F
             "export the model again"
         )
     kernel = weights.data.reshape(*weights.shape[:2], *sliding.window.kernel).transpose(0, 2, 3, 1)
-    restore: Restore = (
-        (lambda k: k.transpose(0, 3, 1, 2).reshape(weights.shape)) if may_round else None
-    )
-    sums = weigh(call, _weighing(call, sliding), kernel.astype(np.float64), "conv", restore)
+    sums = weigh(call, _weighing(call, sliding), kernel.astype(np.float64), "conv")
     return sliding.channels_first(call.space.numbers(sums))
 
 
-def _conv(call: Call) -> Tensor:
-    sums = _convolve(call, call[0], call[1], may_round=True)
+def _biased(call: Call, sums: Tensor) -> Tensor:
     return call.add(sums, along(call.constant(2), 1, len(sums.shape))) if call.optional(2) else sums
+
+
+def _transposed_conv(call: Call) -> Tensor:
+    """A convolution, by the mirrored kernel, of the image with zeros between its pixels."""
+    value, kernel = call.space.numbered(call[0]), call.constant(1)
+    sizes, rank = np.array(value.shape[2:]), len(value.shape) - 2
+    stride, dilation = (np.array(call.attribute(k, [1] * rank)) for k in ("strides", "dilations"))
+    reach, spread = (np.array(kernel.shape[2:]) - 1) * dilation, (sizes - 1) * stride + 1
+    extra, mode = call.attribute("output_padding", [0] * rank), call.attribute("auto_pad", "NOTSET")
+    before, after = np.reshape(call.attribute("pads", [0] * 2 * rank), (2, rank))
+    if (shape := call.attribute("output_shape", None)) or mode.startswith("SAME"):
+        total = spread + reach + extra - (shape[-rank:] if shape else sizes * stride)
+        before = (np.maximum(total, 0) + (mode != "SAME_UPPER")) // 2
+        after = (total if shape else np.maximum(total, 0)) - before
+    need_elements(*value.shape[:2], *spread.tolist())
+    zero = call.space.numbered(Tensor.of(0.0)).data
+    image = np.full((*value.shape[:2], *spread), zero)
+    image[:, :, *(slice(None, None, step) for step in stride)] = value.data
+    groups = call.attribute("group", 1)
+    kernel = kernel.reshape(groups, -1, *kernel.shape[1:]).swapaxes(1, 2)
+    kernel = np.flip(kernel.reshape(-1, *kernel.shape[2:]), tuple(range(2, 2 + rank)))
+    window = {"dilations": dilation, "pads": [*(reach - before), *(reach - after + extra)]}
+    return _biased(call, _convolve(call, value.holding(image), call[1].holding(kernel), window))
 
 
 def _integer_conv(call: Call) -> Tensor:
@@ -117,7 +137,7 @@ def _quantised_conv(call: Call) -> Tensor:
     return quantise(call, sums, 6, 1)
 
 
-def _covered(sliding: _Sliding) -> Ints:
+def _covered(sliding: Sliding) -> Ints:
     """How many places of the image each window covers."""
     counts: Ints = (sliding.window.pixels(*sliding.pixels) >= 0).sum(axis=1)
     if not counts.all():
@@ -125,7 +145,7 @@ def _covered(sliding: _Sliding) -> Ints:
     return counts
 
 
-def _largest(call: Call, sliding: _Sliding) -> Tensor:
+def window_maxima(call: Call, sliding: Sliding) -> Tensor:
     """Channels that were joined from different layers are pooled apart."""
     _covered(sliding)
     height, width, depth = sliding.window.image
@@ -141,7 +161,7 @@ def _largest(call: Call, sliding: _Sliding) -> Tensor:
     return sliding.channels_first(numbers)
 
 
-def _largest_with_border(call: Call, sliding: _Sliding) -> Tensor | None:
+def _largest_with_border(call: Call, sliding: Sliding) -> Tensor | None:
     """Pool the image inside a border from Pad. The border is a floor for the windows on it."""
     image = sliding.image
     is_signal = ~call.space.are_constant(image.data)
@@ -156,7 +176,7 @@ def _largest_with_border(call: Call, sliding: _Sliding) -> Tensor | None:
     counts = (window.pixels(*sliding.pixels) >= 0).sum(axis=1)
     if len(border) > 1 or not is_signal[box].all() or not counts.all():
         return None
-    result = _largest(call, replace(sliding, image=inside, window=window))
+    result = window_maxima(call, replace(sliding, image=inside, window=window))
     fill = call.flat(image.holding(border))
     assert isinstance(fill.atom, Constant)
     if (floor := fill.atom.values[fill.index].item()) <= extent(call.flat(inside))[0].min():
@@ -165,93 +185,32 @@ def _largest_with_border(call: Call, sliding: _Sliding) -> Tensor | None:
     return call.apply(f.MAXIMUM, result, floors.reshape(result.shape[2:]))
 
 
-def _window_sums(call: Call, sliding: _Sliding) -> Tensor:
+def window_sums(call: Call, sliding: Sliding) -> Tensor:
     kernel = np.ones((sliding.window.image[2], *sliding.window.kernel, 1))
     sums = _weighing(call, sliding).apply(layer_name(call.node, "pool"), kernel)
     return sliding.channels_first(call.space.numbers(sums))
 
 
 def _max_pool(call: Call) -> list[Tensor | Refusal]:
-    sliding = _sliding(call, call[0], call.attribute("kernel_shape"))
-    result = _largest_with_border(call, sliding) or _largest(call, sliding)
+    sliding = slide(call, call[0], call.attribute("kernel_shape"))
+    result = _largest_with_border(call, sliding) or window_maxima(call, sliding)
     return [result, Refusal("its indices are not supported; export it without them", call.place)]
 
 
 def _average_pool(call: Call) -> Tensor:
-    sliding = _sliding(call, call[0], call.attribute("kernel_shape"))
-    sums = _window_sums(call, sliding)
+    sliding = slide(call, call[0], call.attribute("kernel_shape"))
+    sums = window_sums(call, sliding)
     if call.attribute("count_include_pad", 0):
         window = replace(sliding.window, image=(*sliding.padded, 1), padding=(0, 0))
         sliding = replace(sliding, window=window)
     return call.divide(sums, _covered(sliding).reshape(sums.shape[2:]))
 
 
-def _reduce(call: Call, kind: str, axes: list[int]) -> Tensor:
-    """Sum, mean, max or min over `axes`, which keep the size 1."""
-    value = call[0]
-    rank = len(value.shape)
-    kept = [axis for axis in range(rank) if axis not in axes]
-    sizes = [value.shape[axis] for axis in axes if value.shape[axis] > 1]
-    rows = value.data.transpose(*kept, *axes).reshape(-1, prod(sizes))
-    if kind == "Min":
-        rows = call.multiply(value.holding(rows), -1).data
-    if _are_of_one_sum(call, value.holding(rows)):
-        parts = [value.holding(column) for column in rows.T]
-        if kind in ("Sum", "Mean"):
-            result = call.total(parts)
-        else:
-            result = reduce(lambda a, b: call.apply(f.MAXIMUM, a, b), parts)
-    elif kind in ("Sum", "Mean") and (len(rows) == 1 or rank < 3):
-        result = product(call, value.holding(rows), Tensor.of(np.ones(rows.shape[1])))
-    else:
-        image = value.holding(rows.reshape(1, len(rows), prod(sizes[:-1]), -1))
-        sliding = _sliding(call, image, image.shape[2:], plain=True)
-        result = (_window_sums if kind in ("Sum", "Mean") else _largest)(call, sliding)
-    if kind in ("Min", "Mean"):
-        result = call.divide(result, -1 if kind == "Min" else rows.shape[1])
-    if kind == "Mean" and not is_float(value.dtype):
-        result = call.apply(f.ROUNDINGS["DOWN"], result)
-    shape = [1 if axis in axes else size for axis, size in enumerate(value.shape)]
-    return value.holding(result.data.reshape(shape))
-
-
-def _are_of_one_sum(call: Call, rows: Tensor) -> bool:
-    """Whether each row holds functions of one sum, as comparisons with many thresholds do."""
-    ref = call.flat(rows)
-    columns = [Ref(ref.atom, column) for column in ref.index.reshape(rows.shape).T]
-    return len(columns) == 1 or shared_root(columns) is not None
-
-
-def _reduction(kind: str) -> Handler:
-    def handler(call: Call) -> Tensor | list[Tensor]:
-        if not call[0].varies:
-            return fold(call)
-        axes = call.constant(1).tolist() if call.optional(1) else call.attribute("axes", [])
-        if not axes and call.attribute("noop_with_empty_axes", 0):
-            return call[0]
-        every = list(range(len(call[0].shape)))
-        axes = sorted({every[axis] for axis in axes}) or every
-        if call.context.graph.batch > 1 and axes[0] == 0 and call[0].shape[0] == 1:
-            raise Refusal(MIXES_ROWS)
-        result = _reduce(call, kind, axes)
-        if call.attribute("keepdims", 1):
-            return result
-        return result.holding(result.data.squeeze(tuple(axes)))
-
-    return handler
-
-
-def _global(kind: str) -> Handler:
-    return lambda call: _reduce(call, kind, list(range(2, len(call[0].shape))))
-
-
 HANDLERS: dict[str, Handler] = {
-    "Conv": _conv,
+    "Conv": lambda call: _biased(call, _convolve(call, call[0], call[1])),
+    "ConvTranspose": _transposed_conv,
     "ConvInteger": _integer_conv,
     "QLinearConv": _quantised_conv,
     "MaxPool": _max_pool,
     "AveragePool": _average_pool,
-    "GlobalMaxPool": _global("Max"),
-    "GlobalAveragePool": _global("Mean"),
-    **{f"Reduce{kind}": _reduction(kind) for kind in ("Sum", "Mean", "Max", "Min")},
 }

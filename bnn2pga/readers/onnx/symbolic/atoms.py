@@ -13,7 +13,7 @@ import numpy as np
 from bnn2pga.network import Floats, Ints, Window
 
 from ..refusals import Refusal
-from .wires import Coded
+from .wires import Coded, CodesOf
 
 Interval = tuple[Floats, Floats]
 # The elements at hand and the arguments' intervals in, an interval that holds the results out.
@@ -25,10 +25,16 @@ _DEEPEST = 200  # evaluation recurses, and must stay within Python's stack
 
 
 class Atom:
-    """`root` is the one variable that the values depend on, or None for none or several."""
+    """A flat vector of values.
+
+    `root` is the one variable that they depend on, or None for none or several, and `root_index`
+    gives its element for each of ours. They are `quantised` if a step, such as a rounding or a
+    comparison, lies on every path from the roots.
+    """
 
     root: "Root | None" = None
     root_index: Ints
+    quantised = False
     operations = 1
     depth = 1
 
@@ -88,6 +94,8 @@ class Constant(Atom):
 
 
 class Root(Atom):
+    """A variable: an input, a layer's sums, a pool's results or the end of the model."""
+
     def __init__(self, size: int, place: str) -> None:
         super().__init__(size, place)
         self.root, self.root_index = self, np.arange(size)
@@ -104,11 +112,25 @@ class SumRoot(Root):
     """`constant` plus one or more branches, each an integer code that is shifted and scaled.
 
     `spread` bounds the terms that a float executor adds up, and is 0 where it adds them exactly.
+    Where weights were rounded on request, `residual` gives what the model's own would add.
     """
 
-    def __init__(self, branches: list[Coded], constant: Floats, spread: Floats, place: str) -> None:
+    def __init__(
+        self,
+        branches: list[Coded],
+        constant: Floats,
+        spread: Floats,
+        place: str,
+        residual: Callable[[CodesOf], Floats] | None = None,
+    ) -> None:
         super().__init__(len(constant), place)
         self.branches, self.constant, self.spread = branches, constant, spread
+        self.residual = residual
+
+    @classmethod
+    def of(cls, coded: Coded, place: str) -> "SumRoot":
+        """Some codes as a variable, whose float values may each be off by a rounding."""
+        return cls([coded], np.zeros(len(coded.elements)), coded.magnitude, place)
 
     def extent(self) -> Interval:
         low = high = self.constant
@@ -127,6 +149,7 @@ class Pooled(Root):
     ) -> None:
         super().__init__(shape[0] * shape[1] * shape[2], place)
         self.name, self.source, self.window, self.shape = name, source, window, shape
+        self.quantised = source.atom.quantised
 
     def extent(self) -> Interval:
         low, high = (ends.reshape(-1, self.shape[2]) for ends in extent(self.source))
@@ -137,12 +160,17 @@ class Pooled(Root):
 class Final(Root):
     """Values that only the end of a model may hold."""
 
-    what = ""
+    def refusal(self) -> Refusal:
+        """Why nothing may follow."""
+        raise NotImplementedError
 
 
 class Op(Atom):
-    """`affine`, where the function is linear in its variable arguments, gives their factors and
-    the constant term from the constant arguments (None for a variable one)."""
+    """An element-wise function of other atoms' elements, which `rule` evaluates on intervals.
+
+    `affine`, where the function is linear in its variable arguments, gives their factors and the
+    constant term from the constant arguments (None for a variable one).
+    """
 
     def __init__(
         self,
@@ -153,11 +181,13 @@ class Op(Atom):
         *,
         affine: Callable[..., tuple[list[Floats | float], Floats | float]] | None = None,
         variants: Ints | None = None,
+        steps: bool = False,
     ) -> None:
         super().__init__(len(args[0]), place)
         self.name, self.rule, self.args, self.affine = name, rule, args, affine
         self.variants = variants  # where the rule itself differs between elements
         self.variables = [arg for arg in args if not isinstance(arg.atom, Constant)]
+        self.quantised = steps or all(arg.atom.quantised for arg in self.variables)
         self.depth = 1 + max(arg.atom.depth for arg in args)
         if shared := shared_root(self.variables):
             self.root, self.root_index = shared
@@ -166,6 +196,12 @@ class Op(Atom):
             raise Refusal(
                 "too many element-wise operations follow one another; simplify the activation"
             )
+
+    @property
+    def constant(self) -> Floats:
+        """The first constant argument, or zeros."""
+        found = (values for values in map(_constant, self.args) if values is not None)
+        return next(found, np.zeros(self.size))
 
     def bounds(self, elements: Ints, root: Interval, noise: float = 0) -> Interval:
         args = [arg.bounds(elements, root, noise) for arg in self.args]

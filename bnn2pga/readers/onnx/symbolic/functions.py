@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,18 @@ from bnn2pga.network import Bools, Floats
 
 from .atoms import Constant, Interval, LinearForm, Op, Ref
 
+_HUGE = float(np.finfo(np.float32).max)
+
 Factors = tuple[list[Floats | float], Floats | float]
 
 
 @dataclass(frozen=True)
 class ElementFunction:
-    """`compute` must be monotone in each argument while the others stay fixed, unless `turns`
-    says that its last argument has a turning point or a pole at 0."""
+    """A function that NumPy computes, and that can be bounded on intervals.
+
+    `compute` must be monotone in each argument while the others stay fixed, unless `turns` says
+    that its last argument has a turning point or a pole at 0.
+    """
 
     name: str
     compute: Callable[..., NDArray[Any]]
@@ -52,7 +58,8 @@ class ElementFunction:
         is_affine = not (self is MULTIPLY and all(variable)) and not (
             self is DIVIDE and variable[1]
         )
-        return Op(self.name, self.bounds, args, place, affine=self.affine if is_affine else None)
+        affine = self.affine if is_affine else None
+        return Op(self.name, self.bounds, args, place, affine=affine, steps=self.steps)
 
 
 def is_short(values: Floats, noise: float) -> Bools:
@@ -77,6 +84,40 @@ def _half_away(values: Floats) -> Floats:
 
 def _half_towards(values: Floats) -> Floats:
     return np.sign(values) * np.ceil(np.abs(values) - 0.5)
+
+
+def _erf(values: Floats) -> Floats:
+    from scipy.special import erf  # slow to import, and rarely needed
+
+    return np.asarray(erf(values))
+
+
+def _minifloat(
+    rounding: Callable[..., Any], mantissa: Floats, bias: Floats, values: Floats
+) -> Floats:
+    exponent = np.maximum(np.frexp(values)[1] - 1, 1 - bias)
+    unit = 2.0 ** (exponent - mantissa)
+    return np.asarray(rounding(values / unit) * unit)
+
+
+def minifloat(rounding: ElementFunction) -> ElementFunction:
+    """Of the mantissa's bits, the exponent's bias and a value: a float of that format near it."""
+    return ElementFunction("round", partial(_minifloat, rounding.compute), steps=True)
+
+
+class LookUp(ElementFunction):
+    """A table's entry. It may be anything between two indices, so only a point has bounds."""
+
+    def __init__(self, table: Floats) -> None:
+        def entry(index: Floats) -> Floats:
+            return table.take(index.astype(np.int64), mode="wrap")
+
+        super().__init__("look up", entry, steps=True)
+
+    def bounds(self, elements: object, noise: float, *args: Interval) -> Interval:
+        first, last = np.rint(args[0])
+        values = self.compute(first)
+        return np.where(first == last, values, -_HUGE), np.where(first == last, values, _HUGE)
 
 
 ADD = ElementFunction("add", np.add, _sum_factors(1), rounds=True)
@@ -126,6 +167,7 @@ _RISING: dict[str, Callable[..., Any]] = {
     "Atan": np.arctan,
     "Sinh": np.sinh,
     "Asinh": np.arcsinh,
+    "Erf": _erf,
 }
 RISING = {name: ElementFunction(name, compute, rounds=True) for name, compute in _RISING.items()}
 

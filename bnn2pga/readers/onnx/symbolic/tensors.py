@@ -4,7 +4,7 @@ As every element has a number, an operator that only moves elements around needs
 run on those numbers.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,7 +17,17 @@ from bnn2pga.network import Bools, Ints
 from ..graph.dtypes import is_float
 from ..refusals import Inexact, Refusal, TooLarge, need_constant, need_elements
 from . import functions as f
-from .atoms import Atom, Constant, Final, LinearForm, Ref, distinct, linear_form, shared_root
+from .atoms import (
+    Atom,
+    Constant,
+    Final,
+    Interval,
+    LinearForm,
+    Ref,
+    distinct,
+    linear_form,
+    shared_root,
+)
 
 Labels = tuple[int | float | str, ...]
 
@@ -58,19 +68,43 @@ class Tensor:
 
 
 class Normalised(Final):
-    """Scores after a softmax, which keeps their order."""
+    """Scores after a step that keeps their order, such as a softmax or a division by their sum.
 
-    what = "a softmax"
+    `even` is what a softmax makes of each of two equal scores, and None for any other step.
+    """
 
-    def __init__(self, scores: Tensor, place: str) -> None:
+    def __init__(self, scores: Tensor, place: str, even: float | None = None) -> None:
         super().__init__(scores.data.size, place)
-        self.scores = scores
+        self.scores, self.even = scores, even
+
+    def extent(self) -> Interval:
+        low, high = super().extent()
+        return (np.zeros(self.size), np.ones(self.size)) if self.even == 0.5 else (low, high)
+
+    def refusal(self) -> Refusal:
+        return Inexact(
+            "normalised scores, such as a softmax gives, can only end a model; "
+            "remove what follows them",
+            self.place,
+        )
+
+
+class Refused(Final):
+    """A value that no network computes, between known `ends`. A class may not depend on it."""
+
+    def __init__(self, error: Refusal, ends: Interval, place: str) -> None:
+        super().__init__(1, place)
+        self.error, self.ends = error, ends
+
+    def extent(self) -> Interval:
+        return self.ends
+
+    def refusal(self) -> Refusal:
+        return self.error
 
 
 class BestScore(Final):
     """The index, or the label, of the best score."""
-
-    what = "the choice of a class"
 
     def __init__(
         self,
@@ -84,6 +118,11 @@ class BestScore(Final):
         super().__init__(1, place)
         self.scores, self.lowest, self.last_wins = scores, lowest, last_wins
         self.tensor = tensor  # the name of the scores in the graph
+
+    def refusal(self) -> Refusal:
+        return Inexact(
+            "the choice of a class can only end a model; remove what follows it", self.place
+        )
 
     def labelled(self, labels: Labels) -> "BestScore":
         scores = replace(self.scores, labels=labels)
@@ -139,6 +178,13 @@ class Space:
         atom = self._atoms[self.owners(numbers[:1])[0]]
         return Ref(atom, numbers - self._starts[atom])
 
+    def pieces(self, numbers: Ints) -> Iterator[tuple[Ints, Ref]]:
+        """For each atom among `numbers`, where its elements stand, and those elements."""
+        owners = self.owners(numbers)
+        for owner in np.unique(owners):
+            places = np.flatnonzero(owners == owner)
+            yield places, self._ref(numbers[places])
+
     def flat(self, tensor: Tensor, place: str) -> Ref:
         """The tensor's elements as one expression."""
         numbers = self.numbered(tensor).data.ravel()
@@ -193,7 +239,9 @@ class Space:
             function is f.DIVIDE and isinstance(args[1].atom, Constant) and not values[0].all()
         )
         if by_zero or any(is_bad(value).any() for value in values):
-            raise Refusal("its parameters give NaN or infinity; retrain or repair the model")
+            raise Refusal(
+                "its parameters give NaN or infinity, which no network computes; check them"
+            )
         op = function.op(args, place)
         if op.affine is not None:
             # A straight-through estimator adds a branch and takes it away again.

@@ -1,5 +1,6 @@
 """Network nodes while they are being built. Those that no output needs are dropped at the end."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count
@@ -8,8 +9,9 @@ import numpy as np
 
 from bnn2pga import limits
 from bnn2pga.network import Bools, Edge, Floats, Input, Ints, Layer, Pool, arithmetic
+from bnn2pga.network.activations import Table
 
-from ..refusals import Refusal
+from ..refusals import TooWide, need_thresholds
 
 _serials = count()
 
@@ -24,6 +26,8 @@ class Wire:
     low: Ints
     high: Ints
     near: Bools | None = None  # by channel: float rounding can change its code
+    rounded: tuple[str, ...] = ()  # what was rounded in it on request, for the user
+    is_shared: bool = False  # several layers read these sums, so none takes them over
     serial: int = field(default_factory=lambda: next(_serials))
 
     @property
@@ -50,6 +54,9 @@ class Wire:
         return np.tile(low.min(axis=0), len(low)), np.tile(high.max(axis=0), len(high))
 
 
+CodesOf = Callable[[Wire], Ints]  # any wire's codes on some rows, as (rows, size)
+
+
 @dataclass(frozen=True, eq=False)
 class Coded:
     """Real values, each `offset + step·code` of one element of a wire."""
@@ -65,10 +72,23 @@ class Coded:
     def scaled(self, factor: Floats) -> "Coded":
         return replace(self, step=self.step * factor, offset=self.offset * factor)
 
+    def values(self, codes_of: CodesOf) -> Floats:
+        values: Floats = self.offset + self.step * codes_of(self.wire)[:, self.elements]
+        return values
+
+    def shifted(self, amount: Floats | float) -> "Coded":
+        return replace(self, offset=self.offset + amount)
+
     @property
     def span(self) -> Ints:
         """How far each code can move."""
         return (self.wire.high - self.wire.low)[self.elements]
+
+    @property
+    def channel_ends(self) -> Ints:
+        """The lowest and highest code in each value's channel, as two rows."""
+        ends: Ints = np.stack(self.wire.channel_range)[:, self.elements]
+        return ends
 
     @property
     def magnitude(self) -> Floats:
@@ -86,10 +106,7 @@ def sum_wire(name: str, shape: tuple[int, ...], edges: dict[Wire, Edge]) -> Wire
         rows = np.abs(edge.weights.reshape(shape[-1], -1), dtype=np.float64)
         reach += rows.sum(axis=1).max() * max(1, source.high.max())
         if reach > limits.SUM:
-            raise Refusal(
-                f"its sums are too wide for exact arithmetic (over {limits.SUM.bit_length() - 1} "
-                "bits); use weights or inputs of fewer bits"
-            )
+            raise TooWide
         middle = arithmetic.edge_sums(layer, edge, (source.high + source.low)[None])
         sizes = replace(edge, weights=np.abs(edge.weights))
         spread = arithmetic.edge_sums(layer, sizes, (source.high - source.low)[None])
@@ -102,22 +119,35 @@ def sum_wire(name: str, shape: tuple[int, ...], edges: dict[Wire, Edge]) -> Wire
 def with_bias(wire: Wire, extra: Ints) -> Wire:
     """The same sums, with `extra` added to each code."""
     node = Layer(wire.shape, bias=_per_channel((wire.bias + extra).reshape(wire.shape), wire.shape))
-    return Wire(wire.name, node, wire.edges, wire.low + extra, wire.high + extra)
+    return Wire(
+        wire.name, node, wire.edges, wire.low + extra, wire.high + extra, rounded=wire.rounded
+    )
 
 
-def with_thresholds(wire: Wire, cuts: Ints, kind: Ints, shift: Ints) -> Wire:
-    """A layer whose neuron `k` counts the `cuts[kind[k]]` that `code - shift[k]` reaches."""
+def with_thresholds(
+    wire: Wire, cuts: Ints, kind: Ints, shift: Ints, codes: Ints | None = None
+) -> Wire:
+    """A layer whose neuron `k` counts the `cuts[kind[k]]` that `code - shift[k]` reaches.
+
+    With `codes`, it gives the entry of `codes[kind[k]]` for that count.
+    """
     bias, channels = wire.bias, wire.shape[-1]
     columns = np.stack([kind, shift, bias, *wire.channel_range]).reshape(5, -1, channels)
     is_uniform = (columns == columns[:, :1]).all()
     kind, shift, bias, low, high = columns[:, 0] if is_uniform else columns.reshape(5, -1)
+    need_thresholds(len(kind), cuts.shape[1])
     inside = np.clip(cuts[kind], (low - shift)[:, None], (high + 1 - shift)[:, None])
     thresholds = inside + (shift - bias)[:, None]
+    table = thresholds if codes is None else np.hstack([thresholds, codes[kind]])
     if not is_uniform:
-        thresholds = _per_channel(thresholds.reshape(*wire.shape, -1), wire.shape)
-    node = Layer(wire.shape, thresholds)
-    low, high = arithmetic.activate(node, np.stack([wire.low, wire.high]) - wire.bias)
-    return Wire(wire.name, node, wire.edges, low, high)
+        table = _per_channel(table.reshape(*wire.shape, -1), wire.shape)
+    if codes is None:
+        node = Layer(wire.shape, table)
+    else:
+        steps, codes = (part.copy() for part in np.split(table, [cuts.shape[1]], axis=-1))
+        node = Layer(wire.shape, table=Table(steps, codes))
+    low, high = node.activation.code_range(wire.low - wire.bias, wire.high - wire.bias)
+    return Wire(wire.name, node, wire.edges, low, high, rounded=wire.rounded)
 
 
 def _per_channel(values: Ints, shape: tuple[int, ...]) -> Ints:

@@ -1,0 +1,58 @@
+"""Branches that are added, each with its own scale, as the sums of one layer."""
+
+import numpy as np
+
+from bnn2pga.network import Floats
+
+from ..symbolic.atoms import EXACT, distinct
+from ..symbolic.wires import Coded
+from .integers import fit_rows, snap
+from .layout import combine, find_layout
+
+
+def merge(branches: list[Coded], tolerances: list[float]) -> tuple[Coded, Floats] | None:
+    """The branches' sum as `unit·value` of one layer, if their steps are multiples of a unit."""
+    steps, offset = moving_steps(branches)
+    samples, kind = distinct(len(steps), list(steps.T))
+    if (fit := fit_rows(steps[samples], tolerances)) is None:
+        return None
+    multipliers, unit = fit[0][kind], fit[1][kind]
+    layout = find_layout(branches, multipliers)
+    wire, shift = combine(layout, layout.by_channel(multipliers))
+    magnitude = np.sum([coded.magnitude for coded in branches], axis=0)
+    units = snap(offset / unit, magnitude / unit)
+    # Dividing another offset by the unit would round it, and an exact tie would be lost.
+    divides = 2 * units == np.rint(2 * units)
+    step, offset = np.where(divides, 1, unit), np.where(divides, units, offset)
+    coded = Coded(wire, layout.place, step, offset - step * shift[layout.place])
+    return coded, np.where(divides, unit, 1)
+
+
+def merge_nearly(branches: list[Coded], bits: int, *, one_unit: bool = False) -> Coded:
+    """The branches' sum, with steps rounded so that it is off by less than 2^-bits of its range.
+
+    It is exact where each branch is nearest to 0, so that a tie at 0 stays one.
+    """
+    steps = np.stack([coded.step for coded in branches], axis=1)
+    low, high = np.stack([coded.channel_ends for coded in branches], axis=2)
+    spans = (high - low) * (steps != 0)
+    fineness = np.abs(steps * spans).max(axis=1) / np.maximum(spans.sum(axis=1), 1)
+    unit = 2.0 ** (np.frexp(fineness.max() + 0 * fineness if one_unit else fineness)[1] - 1 - bits)
+    multipliers = np.rint(steps * (spans > 0) / unit[:, None]).astype(np.int64)
+    common = np.maximum(np.gcd.reduce(multipliers, axis=None if one_unit else 1, keepdims=True), 1)
+    multipliers, unit = multipliers // common, unit * common[:, 0]
+    offsets = np.stack([coded.offset for coded in branches], axis=1)
+    zeros = np.clip(np.rint(np.nan_to_num(-offsets / steps)), low, high).astype(np.int64)
+    rests = offsets + steps * zeros
+    rests[np.abs(rests) <= EXACT * np.abs(offsets)] = 0
+    layout = find_layout(branches, multipliers)
+    wire, shift = combine(layout, layout.by_channel(multipliers))
+    zero = (multipliers * zeros).sum(axis=1) + shift[layout.place]
+    return Coded(wire, layout.place, unit, rests.sum(axis=1) - unit * zero)
+
+
+def moving_steps(branches: list[Coded]) -> tuple[Floats, Floats]:
+    """Each value's step in each branch, with 0 for a constant code, and the offset that remains."""
+    steps = np.stack([coded.step * (coded.span > 0) for coded in branches], axis=1)
+    fixed = [c.offset + c.step * (c.span == 0) * c.wire.low[c.elements] for c in branches]
+    return steps, np.sum(fixed, axis=0)

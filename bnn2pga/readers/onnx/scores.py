@@ -1,0 +1,123 @@
+"""The scores behind a model's last steps, where those steps keep the scores' order."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bnn2pga.network import Ints
+
+from .refusals import Inexact
+from .symbolic import functions as f
+from .symbolic.atoms import Atom, Constant, Op, Ref, extent
+from .symbolic.tensors import Normalised, Space, Tensor
+
+_KEEP_ORDER_LOOSELY = {"round", "maximum", "minimum"}  # different scores may come out equal
+
+
+@dataclass(frozen=True, eq=False)
+class RawScores:
+    """`last` is the first step that was taken off, if any. With `may_tie`, one was a quantiser."""
+
+    ref: Ref
+    last: str | None = None
+    may_tie: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class _Step:
+    """The function that gave all the scores last, and the numbers of the scores before it."""
+
+    atom: Atom
+    direction: int
+    before: Ints
+
+
+def raw_scores(space: Space, ref: Ref, numbers: Ints, *, for_class: bool) -> RawScores:
+    """Take off softmaxes with all that follows them, and rising functions such as a sigmoid.
+
+    `for_class` also takes off a rising function that is spelled in several steps.
+    """
+    found, direction = RawScores(ref), 1
+    is_plain, may_tie, curve = True, False, None
+    while step := _last_step(space, numbers):
+        atom, numbers, direction = step.atom, step.before, direction * step.direction
+        if isinstance(atom, Op):
+            is_plain &= atom.name in f.RISING
+            may_tie |= atom.name in _KEEP_ORDER_LOOSELY
+            curve = atom.place if atom.affine is None else curve
+            if may_tie or not (is_plain or for_class):
+                continue
+        else:
+            curve, for_class = atom.place, True
+        if curve and direction > 0:
+            before = space.flat(Tensor(numbers, np.dtype(np.float64), varies=True), curve)
+            found, curve, may_tie = RawScores(before, curve, found.may_tie or may_tie), None, False
+    return found
+
+
+def _last_step(space: Space, numbers: Ints) -> _Step | None:
+    """None unless it is the same monotone function for every score."""
+    before, kinds = np.empty_like(numbers), set[object]()
+    for places, ref in space.pieces(numbers):
+        atom = ref.atom
+        if isinstance(atom, Normalised):
+            before[places], direction = atom.scores.data.ravel()[ref.index], 1
+            kinds.add(atom)
+            continue
+        if not isinstance(atom, Op):
+            return None
+        args = [arg[ref.index] for arg in atom.args]
+        own = args.index(next(arg for arg in args if not isinstance(arg.atom, Constant)))
+        others = [_shared(space, arg) for position, arg in enumerate(args) if position != own]
+        if None in others or not (direction := _direction(atom, args, own)):
+            return None
+        before[places] = space.numbers(args[own])
+        kinds.add((atom.name, own, direction, *others))
+    return _Step(atom, direction, before) if len(kinds) == 1 else None
+
+
+def _shared(space: Space, ref: Ref) -> float | str | None:
+    """What tells a constant or a signal from others, if it is the same for all elements."""
+    if isinstance(ref.atom, Constant):
+        values = np.unique(ref.atom.values[ref.index])
+        return float(values[0]) if len(values) == 1 else None
+    return f"signal {space.numbers(ref)[0]}" if len(set(ref.index)) == 1 < len(ref) else None
+
+
+def _direction(atom: Op, args: list[Ref], own: int) -> int:
+    """1 if the function rises with its argument `own`, -1 if it falls, and else 0."""
+    if atom.name in f.RISING or atom.name in _KEEP_ORDER_LOOSELY or atom.name == "add":
+        return 1
+    if atom.name == "subtract":
+        return -1 if own else 1
+    if atom.name not in ("multiply", "divide") or len(atom.variables) > 1:
+        return 0
+    sign = int(np.sign(extent(args[1 - own])[0][0]))
+    if atom.affine is None:  # a reciprocal falls on either side of 0
+        return -sign if extent(args[own])[0].min() > 0 else 0
+    return sign
+
+
+def raw_score(space: Space, ref: Ref) -> tuple[RawScores, float]:
+    """The same for one score, and what the steps that are taken off make of 0.
+
+    One of a softmax's two values is the sigmoid of its score less the other.
+    """
+    atom = ref.atom
+    if isinstance(atom, Op) and atom.name in f.RISING:
+        score, at_zero = raw_score(space, atom.args[0][ref.index])
+        at_zero = float(f.RISING[atom.name].compute(np.float64(at_zero)))
+        return RawScores(score.ref, score.last or atom.place), at_zero
+    if not isinstance(atom, Normalised):
+        return RawScores(ref), 0.0
+    if atom.size != 2 or atom.even is None:
+        raise Inexact(
+            f"the model gives one of its {atom.size} normalised scores, which depends on all of "
+            "them; give them all as the output, and read the class",
+            atom.place,
+        )
+    own, other = (
+        atom.scores.holding(atom.scores.data.ravel()[k]) for k in (ref.index, 1 - ref.index)
+    )
+    difference = space.flat(space.apply(f.SUBTRACT, [own, other], atom.place), atom.place)
+    return RawScores(difference, atom.place), atom.even
