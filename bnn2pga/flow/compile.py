@@ -16,6 +16,8 @@ from typing import assert_never
 import msgspec
 from amaranth.lib import wiring
 
+from bnn2pga import limits
+from bnn2pga.cells import weighted_bits
 from bnn2pga.errors import InputError
 from bnn2pga.gateware.array import ArrayCore, CombArray, Layout
 from bnn2pga.gateware.core import Core, StreamCore
@@ -27,17 +29,22 @@ from bnn2pga.gateware.tree.pipeline import TreePlan, plan_tree
 from bnn2pga.gateware.verilog import Verilog
 from bnn2pga.gateware.verilog.heading import heading, port_attributes
 from bnn2pga.network import Network
-from bnn2pga.targets import DEVICES
+from bnn2pga.options import Hardware
+from bnn2pga.targets import DEVICES, family_for
 from bnn2pga.tools.design import CERTIFICATE, MANIFEST, Design
 from bnn2pga.tools.followed import followed_nets
 from bnn2pga.tools.manifest import Architecture, Manifest
 
-from .cost import stage_cost
-from .fit import Folding, candidates
-from .options import Hardware
+from .cost import stage_cost, tree_cost
+from .fit import candidates
+from .fit_folded import Folding, prices_for
 from .prices import Cost
 
 _Plan = TreePlan | Layout | Folding
+_TOO_LARGE = (
+    "The network is too large for --arch tree, so it is folded. Set its rate with --interval, or "
+    "name a device with --target."
+)
 
 
 @dataclass(frozen=True)
@@ -57,6 +64,7 @@ class Compilation:
     manifest: Manifest
     core: Core
     top: wiring.Component
+    notes: list[str]
 
     def files(self, model: str | None = None) -> dict[str, str]:
         """The Verilog, and what only some architectures write beside it.
@@ -77,9 +85,6 @@ class Compilation:
         if certificate := core.certificate(verilog):
             files[CERTIFICATE] = msgspec.json.encode(certificate).decode() + "\n"
         return files
-
-
-Circuit = Compilation
 
 
 def circuits(network: Network, hardware: Hardware, reserve: Cost) -> Iterator[Compilation]:
@@ -104,20 +109,26 @@ def rebuild(design: Design) -> Compilation:
 
 
 def _compiled(network: Network, plan: _Plan, recipe: _Recipe) -> Compilation:
-    arch, core = _core(plan, comb=recipe.hardware.interface == "comb")
+    arch, core = _core(plan, recipe.hardware)
     core = _narrowed(core, recipe.hardware)
     manifest = _manifest(arch, core, recipe)
-    return Compilation(
-        network, manifest, core, AxiTop(core) if isinstance(core, StreamCore) else core
-    )
+    top = AxiTop(core) if isinstance(core, StreamCore) else core
+    is_unasked = arch == "folded" and not (recipe.hardware.arch or _has_goal(recipe.hardware))
+    return Compilation(network, manifest, core, top, [_TOO_LARGE] * is_unasked)
+
+
+def _has_goal(hardware: Hardware) -> bool:
+    return hardware.target in DEVICES or hardware.interval is not None
 
 
 def _plans(network: Network, hardware: Hardware, reserve: Cost) -> Iterator[_Plan]:
     comb = hardware.interface == "comb"
-    has_goal = hardware.target in DEVICES or hardware.interval is not None
+    is_free = hardware.arch is None and not comb
     if hardware.arch == "array" or hardware.reloadable:
         yield Layout(network, reloadable=hardware.reloadable)
-    elif hardware.arch == "folded" or (hardware.arch is None and has_goal and not comb):
+    elif hardware.arch == "folded" or (
+        is_free and (_has_goal(hardware) or weighted_bits(network) > limits.TREE_BITS)
+    ):
         yield from candidates(network, hardware, reserve)
     else:
         yield plan_tree(
@@ -125,27 +136,31 @@ def _plans(network: Network, hardware: Hardware, reserve: Cost) -> Iterator[_Pla
         )
 
 
-def _core(plan: _Plan, *, comb: bool) -> tuple[Architecture, Core]:
+def _core(plan: _Plan, hardware: Hardware) -> tuple[Architecture, Core]:
+    comb = hardware.interface == "comb"
+    core: Core
     match plan:
         case TreePlan():
-            return "tree", CombTree(plan) if comb else TreeCore(plan)
+            core = CombTree(plan) if comb else TreeCore(plan)
+            _predict(core, tree_cost(plan, prices_for(hardware)), hardware)
+            return "tree", core
         case Layout():
             return "array", CombArray(plan) if comb else ArrayCore(plan)
         case Folding():
-            return "folded", _folded(plan)
-        case _:
-            assert_never(plan)
+            core = Folded(plan.plan, plan.prices.placement)
+            if _predict(core, plan.cost, hardware):
+                for name, stage in plan.plan.stages.items():
+                    core.facts.nodes[name].area = round(stage_cost(stage, plan.prices).cells)
+            return "folded", core
+    assert_never(plan)
 
 
-def _folded(design: Folding) -> Core:
-    core = Folded(design.plan, design.prices.placement)
-    if not design.prices.family.inferred_costs.measured:
-        return core
-    core.facts.predicted_cells = round(design.cost.cells)
-    core.facts.predicted_block_rams = design.cost.block_rams
-    for name, stage in design.plan.stages.items():
-        core.facts.nodes[name].area = round(stage_cost(stage, design.prices).cells)
-    return core
+def _predict(core: Core, cost: Cost, hardware: Hardware) -> bool:
+    """Record a cost, unless it comes from prices that were not measured on this family."""
+    if is_measured := family_for(hardware.target).inferred_costs.measured:
+        core.facts.predicted_cells = round(cost.cells)
+        core.facts.predicted_block_rams = cost.block_rams
+    return is_measured
 
 
 def _narrowed(core: Core, hardware: Hardware) -> Core:
@@ -166,7 +181,7 @@ def _manifest(arch: Architecture, core: Core, recipe: _Recipe) -> Manifest:
     return Manifest(
         top=hardware.name,
         arch=arch,
-        interface=hardware.interface,
+        interface="stream" if isinstance(core, StreamCore) else "comb",
         target=hardware.target,
         latency=int(core.latency),
         interval=int(core.interval),

@@ -1,16 +1,29 @@
 """What adders, registers and memories take on each family."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from math import expm1, log1p
 
-from bnn2pga.gateware.folded.blocks import Placement, tile
-from bnn2pga.gateware.folded.timing import Store, address_bits
-from bnn2pga.targets import Family, InferredCosts
+from amaranth.utils import ceil_log2
+
+from bnn2pga.cells import Block
+from bnn2pga.cells.fabric import Fabric
+from bnn2pga.cells.schedule import Schedule
+from bnn2pga.gateware.lib.blocks import RamStyle, Store, tile
+from bnn2pga.gateware.lib.macro import Macro, Pipelining
+from bnn2pga.targets import Family, InferredCosts, family_for
+
+_MULTIPLEXER = 0.75  # LUT4s per input and bit of a wide multiplexer
+# Per cell of a compressor tree: the registers behind cells, and those of bits that only wait.
+_PIPELINED, _PASSING = 0.55, 0.25
 
 
 @dataclass(frozen=True)
 class Cost:
+    """An amount of a device's resources."""
+
     cells: float = 0
     block_rams: int = 0
     flip_flops: float = 0
@@ -25,6 +38,10 @@ class Cost:
     def __mul__(self, count: float) -> "Cost":
         return Cost(self.cells * count, round(self.block_rams * count), self.flip_flops * count)
 
+    def fits(self, room: "Cost") -> bool:
+        has_cells = self.cells <= room.cells and self.flip_flops <= room.flip_flops
+        return has_cells and self.block_rams <= room.block_rams
+
 
 def total(costs: Iterable[Cost]) -> Cost:
     return sum(costs, Cost())
@@ -37,12 +54,16 @@ def distinct(count: float, patterns: float) -> float:
 
 @dataclass(frozen=True)
 class Prices:
-    """One family's costs. A block RAM is worth `block_cells` logic cells when choosing."""
+    """One target's costs. A block RAM is worth `block_cells` logic cells when choosing."""
 
-    family: Family
+    pipelining: Pipelining
     block_cells: float
 
-    @property
+    @cached_property
+    def family(self) -> Family:
+        return family_for(self.pipelining.target)
+
+    @cached_property
     def _costs(self) -> InferredCosts:
         return self.family.inferred_costs
 
@@ -63,6 +84,46 @@ class Prices:
         """A registered sum of `bits` bits. All but an `own` part of its logic is another's too."""
         return Cost(self._costs.adder(bits, own), 0, bits)
 
+    def multiplexer(self, bits: float, inputs: int) -> Cost:
+        return Cost(_MULTIPLEXER * bits * (inputs - 1))
+
+    def compressor(self, bits: float, run: float) -> Cost:
+        """A compressor tree that removes `bits` bits, on carry chains of about `run` cells."""
+        fabric = self.pipelining.fabric
+        cells = max(0, bits) * (1 + fabric.chain_overhead / min(run, max(1, fabric.longest_chain)))
+        return Cost(cells, 0, cells * _PIPELINED) + self.registers(cells * _PASSING)
+
+    def macro(self, macro: Macro) -> Cost:
+        first = macro.first_stage
+        return self.block(
+            macro.block, macro.fabric, macro.schedule, {"x": first}, first + macro.latency
+        )
+
+    def block(
+        self, block: Block, fabric: Fabric, schedule: Schedule, arrivals: dict[str, int], end: int
+    ) -> Cost:
+        """A netlist whose sources arrive in some stages, with its registers up to stage `end`."""
+        made = {
+            bit >> 1: arrivals[source]
+            for source, codes in block.inputs.items()
+            for code in codes.values()
+            for bit in code
+        }
+        own: dict[int, int] = {}
+        uses = defaultdict(list)
+        for (stage, _), cells in schedule.cells.items():
+            own |= {bit >> 1: stage for cell in cells for bit in cell.outputs}
+            for net in {bit >> 1 for cell in cells for bit in cell.inputs}:
+                uses[net].append(stage)
+        for net in {bit >> 1 for code in block.outputs.values() for bit in code}:
+            uses[net].append(end)
+        made |= own
+        uses.pop(0, None)
+        registers = sum(stages[-1] - made[net] for net, stages in uses.items())
+        # A cell has one output, so it holds a register only if nothing reads it before that.
+        held = sum(stages[0] > own[net] for net, stages in uses.items() if net in own)
+        return Cost(sum(map(fabric.area, block.cells)), 0, held) + self.registers(registers - held)
+
     def comparator(self, bits: int) -> Cost:
         if bits <= 2:
             return self.logic(1)
@@ -70,16 +131,16 @@ class Prices:
 
     def counter(self, count: int) -> Cost:
         """A loop counter with its flag."""
-        bits = address_bits(count)
+        bits = ceil_log2(count)
         return self.adder(bits) + self.logic(bits / 3 + 2) if bits > 1 else self.logic(2 * bits)
 
     def memory(self, store: Store) -> Cost:
         return self._cheapest(store)[1]
 
-    def placement(self, store: Store) -> Placement:
+    def placement(self, store: Store) -> RamStyle:
         """Where a memory costs what `memory` says."""
         style = self._cheapest(store)[0] if self._costs.measured else None
-        return Placement(style, self.family.filled_block_ram)
+        return RamStyle(style, self.family.filled_block_ram)
 
     def _cheapest(self, store: Store) -> tuple[str, Cost]:
         ways = [self._buffer(store) if store.written else ("logic", self._table(store))]
@@ -92,16 +153,18 @@ class Prices:
             return Cost()
         # A shallow table has few different columns, and each is built once.
         columns = distinct(store.width, 2.0 ** min(store.depth, 32) - 2)
-        return Cost(columns * max(1, store.depth / 9 - 0.8), 0, address_bits(store.depth))
+        return Cost(columns * max(1, store.depth / 9 - 0.8), 0, ceil_log2(store.depth))
 
     def _buffer(self, store: Store) -> tuple[str, Cost]:
         width, depth = store.width, store.depth
         if depth == 1:
             return "logic", self.registers(2 * width)
         if self._costs.lut_ram is None:
-            return "logic", self.registers(width * depth) + self.logic(0.75 * width * depth + depth)
+            return "logic", self.registers(width * depth) + self.logic(
+                _MULTIPLEXER * width * depth + depth
+            )
         return "distributed", Cost(self._costs.lut_ram(width, depth), 0, width)
 
     def _blocks(self, store: Store) -> Cost:
         tiling = tile(store, self._costs.block_ram)
-        return Cost(0.75 * store.width * (tiling.slices - 1), tiling.blocks)
+        return Cost(_MULTIPLEXER * store.width * (tiling.slices - 1), tiling.blocks)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Const, Module, Signal, Value
+from amaranth import Module, Signal, Value
 from amaranth.lib import wiring
 
 from bnn2pga import limits
@@ -10,10 +10,11 @@ from bnn2pga.errors import InputError
 from bnn2pga.gateware.verilog import Verilog
 from bnn2pga.network import Beats
 from bnn2pga.tools.manifest import WIDEST_CODE
+from bnn2pga.tools.ports import data_width
 
-from .core import StreamCore
-from .framing import Framer
-from .top import padded
+from .core import StreamCore, beat_stream
+from .lib.framing import Framer
+from .lib.width import WidthConverter
 
 
 def fitted_beats(beats: Beats, width: int, side: str) -> Beats:
@@ -27,11 +28,11 @@ def fitted_beats(beats: Beats, width: int, side: str) -> Beats:
             f"from 8 to {limits.STREAM_WIDTH}"
         )
     for bits in range(beats.bits, min(width, WIDEST_CODE) + 1):
-        if padded(width // bits * bits) == width:
-            return Beats(bits, width // bits, beats.order)
+        if data_width(fitted := Beats(bits, width // bits, beats.order)) == width:
+            return fitted
     raise InputError(
         f"--stream-width {width} does not suit the {side} codes, which have {beats.bits} bits "
-        f"each and cannot span two beats; use --stream-width {padded(beats.bits)}"
+        f"each and cannot span two beats; use --stream-width {beats.bits + -beats.bits % 8}"
     )
 
 
@@ -41,6 +42,8 @@ def with_stream_width(core: StreamCore, bits: int) -> StreamCore:
 
 
 class _Narrow(StreamCore):
+    """A core between two width converters."""
+
     def __init__(self, core: StreamCore, bits: int) -> None:
         assert not core.framed and core.interval == 1
         self.core = core
@@ -64,27 +67,20 @@ class _Narrow(StreamCore):
         m.submodules.core = self.core
         if self.reloadable:
             wiring.connect(m, wiring.flipped(self.cfg), self.core.cfg)
-        self._gather(m)
-        self._split(m)
-        return m
-
-    def _gather(self, m: Module) -> None:
-        """Hold all beats but the last, which enters the core together with them."""
         m.submodules.framer = framer = Framer(self.inputs)
         wiring.connect(m, wiring.flipped(self.i), framer.i)
         beat, row = framer.o, self.core.i
-        held = Signal((self.inputs.count - 1) * self.inputs.width, reset_less=True)
-        codes = Signal(len(held) + self.inputs.width)
+        passed = beat_stream(self.inputs).create()
         due = self._pace(m, beat)
         m.d.comb += [
-            codes.eq(Cat(held, beat.payload.data)),
-            row.payload.data.eq(_respaced(codes, self.inputs, self.core.inputs)),
-            row.valid.eq(beat.valid & beat.payload.last & due),
+            passed.payload.eq(beat.payload),
             # Earlier beats wait for the core too, so that none is taken during a reload.
+            passed.valid.eq(beat.valid & due & (beat.payload.last | row.ready)),
             beat.ready.eq(row.ready & due),
         ]
-        with m.If(beat.valid & beat.ready):
-            m.d.sync += held.eq(codes[self.inputs.width :])
+        WidthConverter(self.inputs, self.core.inputs).connect(m, passed, row)
+        WidthConverter(self.core.outputs, self.outputs).connect(m, self.core.o, self.o)
+        return m
 
     def _pace(self, m: Module, beat: Any) -> Value | int:
         """Where results have more beats than rows, pause after each row.
@@ -100,32 +96,3 @@ class _Narrow(StreamCore):
         with m.Elif(beat.valid & beat.ready & beat.payload.last):
             m.d.sync += left.eq(pause)
         return left == 0
-
-    def _split(self, m: Module) -> None:
-        row, beat = self.core.o, self.o
-        codes = _respaced(row.payload.data, self.core.outputs, self.outputs)
-        if self.outputs.count == 1:
-            m.d.comb += [beat.payload.data.eq(codes), beat.payload.last.eq(1)]
-            m.d.comb += [beat.valid.eq(row.valid), row.ready.eq(beat.ready)]
-            return
-        result = Signal(len(codes), reset_less=True)
-        unsent = Signal(range(self.outputs.count + 1))
-        m.d.comb += [
-            beat.payload.data.eq(result),
-            beat.payload.last.eq(unsent == 1),
-            beat.valid.eq(unsent.any()),
-            row.ready.eq(~beat.valid | (beat.ready & beat.payload.last)),
-        ]
-        with m.If(row.valid & row.ready):
-            m.d.sync += [result.eq(codes), unsent.eq(self.outputs.count)]
-        with m.Elif(beat.valid & beat.ready):
-            m.d.sync += [result.eq(result[self.outputs.width :]), unsent.eq(unsent - 1)]
-
-
-def _respaced(codes: Value, given: Beats, wanted: Beats) -> Value:
-    """A row's codes, `wanted.bits` apart."""
-    size = len(given.order)
-    if given.bits == wanted.bits:
-        return codes[: size * given.bits]
-    spare = Const(0, wanted.bits)
-    return Cat(Cat(codes.word_select(n, given.bits), spare)[: wanted.bits] for n in range(size))

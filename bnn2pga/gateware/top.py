@@ -11,11 +11,6 @@ from bnn2pga.tools.ports import stream_ports
 from .core import StreamCore
 
 
-def padded(width: int) -> int:
-    """The width of `tdata`: whole bytes."""
-    return -(-width // 8) * 8
-
-
 class AxiTop(wiring.Component):
     """A core under its AXI4-Stream port names. It adds no latency."""
 

@@ -10,9 +10,8 @@ from .declare import Options, option
 
 MODULE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,99}")
 # Our own ports, which Verilator will not have as the module's name, and the chips' primitives.
-_TAKEN = re.compile(
-    r"x|y|clk|rst|([sm]_axis|cfg)_t\w+|(SB|TRELLIS)_\w+|LUT\d\w*|CARRY\d|CCU2\w|FD[RSCP]E|INV"
-)
+_PRIMITIVES = filter(None, (family.primitives.reserved for family in FAMILIES.values()))
+_TAKEN = re.compile("|".join([r"x|y|clk|rst|([sm]_axis|cfg)_t\w+", *_PRIMITIVES]))
 _DEVICES = [device.name for family in FAMILIES for device in family_for(family).usual_devices]
 
 

@@ -3,7 +3,7 @@
 The types here are its one schema: `compile` fills them, and a file is checked against them.
 """
 
-import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -15,13 +15,13 @@ from msgspec import Meta, Struct
 
 from bnn2pga.errors import InputError
 from bnn2pga.network import Beats, Input, Network, Output
+from bnn2pga.options.hardware import MODULE_NAME
 from bnn2pga.targets import TARGETS
 
 from .files import json_text, read_json
 from .ports import CLOCKING, TopPort, comb_ports, stream_ports
 
 FORMAT = 1
-MODULE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,99}")
 WIDEST_CODE = 62  # what the host's 64-bit integers hold, with room for a sum
 _WAY_OUT = "compile the model again"
 _TOOLS = ("bnn2pga", "amaranth")  # what the Verilog's bytes depend on
@@ -32,18 +32,8 @@ _Count = Annotated[int, Meta(ge=0, lt=1 << 32)]
 _Positive = Annotated[int, Meta(ge=1, lt=1 << 32)]
 
 
-class _Old:
-    __slots__ = ()
-
-    def __getitem__(self, key: str) -> Any:
-        return msgspec.to_builtins(self)[key]
-
-    def get(self, key: str, default: Any = None) -> Any:
-        return msgspec.to_builtins(self).get(key, default)
-
-
 @dataclass(frozen=True)
-class ProbePoint(_Old):
+class ProbePoint:
     """Where a node's codes can be seen in the Verilog, to find the first neuron that differs.
 
     `net` is a dotted path. It holds `elements` of the node, `bits` bits each, `delay` unstalled
@@ -59,7 +49,7 @@ class ProbePoint(_Old):
     later: tuple[_Count, ...] = ()
 
 
-class NodeFacts(Struct, _Old, omit_defaults=True):
+class NodeFacts(Struct, omit_defaults=True):
     """What was built for one node: its Verilog `module`, and its estimated logic cells.
 
     A figure of 0 is left out of the file.
@@ -79,7 +69,7 @@ class NodeFacts(Struct, _Old, omit_defaults=True):
     inputs_at_once: _Count = 0
 
 
-class GridFacts(Struct, _Old):
+class GridFacts(Struct):
     """One layer of `array`: the size of its grid, and how many cells have each function."""
 
     rows: _Count
@@ -90,7 +80,7 @@ class GridFacts(Struct, _Old):
     passing: _Count = msgspec.field(name="pass")
 
 
-class CoreFacts(Struct, _Old, omit_defaults=True):
+class CoreFacts(Struct, omit_defaults=True):
     """The manifest's `details`: what only some architectures have."""
 
     nodes: dict[str, NodeFacts] = {}
@@ -161,6 +151,8 @@ def _coding(nodes: dict[str, Input] | dict[str, Output]) -> dict[str, Any]:
         tensor["names"] = node.names and list(node.names)
         if isinstance(node, Input):
             tensor |= {"levels": int(node.levels), "rounds": node.rounds, "cuts": _cuts(node)}
+            extras = {"missing": node.missing, "categories": node.categories, "wrap": node.wrap}
+            tensor |= {key: _listed(value) for key, value in extras.items() if value is not None}
         else:
             tensor |= {"class": node.is_class, "labels": node.labels and list(node.labels)}
         if tensor.get("class"):
@@ -170,6 +162,11 @@ def _coding(nodes: dict[str, Input] | dict[str, Output]) -> dict[str, Any]:
         tensors.append(tensor)
     shape = tensors[0]["shape"] if len(tensors) == 1 else [len(scale)]
     return {"shape": shape, "scale": scale, "offset": offset, "tensors": tensors}
+
+
+def _listed(rows: Iterable[Any]) -> list[Any]:
+    """As JSON gives it back."""
+    return [list(row) if isinstance(row, tuple) else row.tolist() for row in rows]
 
 
 def _cuts(node: Input) -> list[list[float]] | None:

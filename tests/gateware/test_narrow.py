@@ -5,8 +5,9 @@ import pytest
 from bnn2pga.errors import InputError
 from bnn2pga.gateware.array import Array
 from bnn2pga.gateware.narrow import fitted_beats, with_stream_width
-from bnn2pga.gateware.top import AxiTop, padded
+from bnn2pga.gateware.top import AxiTop
 from bnn2pga.network import Beats, Edge, Network, Output
+from bnn2pga.tools.ports import data_width
 from tests import networks
 from tests.gateware.driver import check_rows, check_timing, exchange, framed, simulate, words
 
@@ -23,9 +24,9 @@ def picking(inputs, outputs, levels):
 
 def test_tdata_has_exactly_the_width_asked_for():
     for bits in range(1, 33):
-        for width in range(padded(bits), 1025, 8):
+        for width in range(bits + -bits % 8, 1025, 8):
             beats = fitted_beats(Beats(bits, 3, (0, 1, 2)), width, "input")
-            assert padded(beats.width) == width and beats.bits >= bits
+            assert data_width(beats) == width and beats.bits >= bits
             assert beats.bits == bits or width % bits >= 8
 
 

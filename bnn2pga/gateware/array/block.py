@@ -2,16 +2,19 @@
 
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from bnn2pga.network import Input, Output, bits_for
+from bnn2pga.targets import GENERIC
 
-from .layout import WIDEST_BUS, Layout
+from ..lib.delay import delay
+from ..lib.macro import Instantiator, Pipelining, argmax
+from .layout import Layout
 
 
-class Block(wiring.Component):
+class NodeBlock(wiring.Component):
     """`codes` holds the node's wired elements, `ready` clocks after the array took a row.
 
     Each block in `sources` has a port here. A `clocked` block moves while `advance` is high.
@@ -20,7 +23,12 @@ class Block(wiring.Component):
     ready = 0
 
     def __init__(
-        self, layout: Layout, name: str, sources: dict[str, "Block"], clocked: bool, **ports: Any
+        self,
+        layout: Layout,
+        name: str,
+        sources: dict[str, "NodeBlock"],
+        clocked: bool,
+        **ports: Any,
     ) -> None:
         self.layout, self.node, self.sources, self.clocked = layout, name, sources, clocked
         self.bits = layout.bits(name)
@@ -48,15 +56,10 @@ class Block(wiring.Component):
 
     def delayed(self, m: Module, value: Value, clocks: int, name: str) -> Value:
         """`value` through a shift register; unchanged where the block has no clock."""
-        while self.clocked and clocks:
-            stages = min(clocks, WIDEST_BUS // len(value))
-            line = Signal(stages * len(value), name=name, reset_less=True)
-            m.d.sync += line.eq(Mux(self.advance, Cat(value, line[: -len(value)]), line))
-            value, clocks = line[-len(value) :], clocks - stages
-        return value
+        return delay(m, value, name, clocks * self.clocked, enable=self.advance)
 
 
-class InputBlock(Block):
+class InputBlock(NodeBlock):
     """Takes an input's elements from `row`, where they lie `bits` apart in the model's order."""
 
     def __init__(self, layout: Layout, name: str, node: Input, bits: int) -> None:
@@ -70,15 +73,18 @@ class InputBlock(Block):
         return m
 
 
-class OutputBlock(Block):
+class OutputBlock(NodeBlock):
     """Picks an output's codes and holds them back until `ready`, or finds the class among them."""
 
     def __init__(
-        self, layout: Layout, name: str, node: Output, sources: dict[str, Block], clocked: bool
+        self, layout: Layout, name: str, node: Output, sources: dict[str, NodeBlock], clocked: bool
     ) -> None:
         super().__init__(layout, name, sources, clocked)
         self._node = node
-        self._rounds = (node.size - 1).bit_length() if node.is_class else 0
+        self._score_bits = max(map(layout.bits, layout.sources(name)))
+        pipelining = Pipelining.fast() if clocked else Pipelining(GENERIC.name, None)
+        self._argmax = argmax(node.size, self._score_bits, pipelining) if node.is_class else None
+        self._rounds = self._argmax.latency if self._argmax else 0
         self.ready = max((block.ready for block in sources.values()), default=0) + self._rounds
 
     def elaborate(self, platform: Any) -> Module:
@@ -90,24 +96,11 @@ class OutputBlock(Block):
                 if element >= 0:
                     picked[index] = self.code(m, source, element, self.ready - self._rounds)
         codes = [picked[index] for index in sorted(picked)]
-        if self._node.is_class:
-            codes = [self._winner(m, codes)]
+        if self._argmax:
+            bits = self._score_bits
+            scores = Cat(Cat(code, Const(0, bits))[:bits] for code in codes)
+            instantiate = Instantiator(m, f"node{self.layout.position(self.node)}", self.advance)
+            codes = instantiate(self._argmax, scores, "argmax")[1:]
         for slot, code in enumerate(codes):
             m.d.comb += self.codes.word_select(slot, self.bits).eq(code)
         return m
-
-    def _winner(self, m: Module, scores: list[Value]) -> Value:
-        """A knock-out with one round per clock. The lower index wins a tie."""
-        width = max(map(len, scores))
-        entries = [Cat(Const(index, self.bits), score) for index, score in enumerate(scores)]
-        while len(entries) > 1:
-            winners = []
-            for first in range(0, len(entries), 2):
-                lower, *rivals = entries[first : first + 2]
-                for upper in rivals:
-                    lower = Mux(upper[self.bits :] > lower[self.bits :], upper, lower)
-                best = Signal(self.bits + width)
-                m.d.comb += best.eq(lower)
-                winners.append(self.delayed(m, best, 1, "winner"))
-            entries = winners
-        return entries[0][: self.bits]

@@ -12,8 +12,8 @@ from bnn2pga.network.names import identifiers
 from bnn2pga.tools.manifest import CoreFacts, GridFacts, ProbePoint
 
 from ..core import PlainCore, StreamCore
-from .block import Block, InputBlock, OutputBlock
-from .grid import Grid
+from .block import InputBlock, NodeBlock, OutputBlock
+from .grid import CellGrid
 from .layout import Layout
 
 
@@ -26,17 +26,17 @@ class _Blocks:
         self.outputs = replace(
             Beats.whole_output(network), bits=max(map(layout.bits, network.outputs))
         )
-        self.blocks: dict[str, Block] = {}
+        self.blocks: dict[str, NodeBlock] = {}
         for name in network:
             node = network[name]
             sources = {s: self.blocks[s] for s in layout.sources(name) if s in self.blocks}
             if isinstance(node, Output):
                 self.blocks[name] = OutputBlock(layout, name, node, sources, clocked)
             elif name in layout.grids:
-                self.blocks[name] = Grid(layout, name, sources, clocked)
+                self.blocks[name] = CellGrid(layout, name, sources, clocked)
             elif isinstance(node, Input) and len(layout.elements[name]):
                 self.blocks[name] = InputBlock(layout, name, node, self.inputs.bits)
-        self.grids = [block for block in self.blocks.values() if isinstance(block, Grid)]
+        self.grids = [block for block in self.blocks.values() if isinstance(block, CellGrid)]
         self.latency = max(1, *(self.blocks[name].ready for name in network.outputs))
         for name in network.outputs:
             self.blocks[name].ready = self.latency
@@ -75,7 +75,7 @@ class _Blocks:
 _TAKEN = ("clk", "rst", "x", "y", "advance", "filled", "codes", "row")
 
 
-def _facts(grid: Grid) -> GridFacts:
+def _facts(grid: CellGrid) -> GridFacts:
     digits = grid.plan.digits
     joins, columns = len(grid.tiles) - 1, digits.shape[1]
     return GridFacts(

@@ -8,7 +8,8 @@ from amaranth.lib.wiring import In, Out
 from bnn2pga.network import bits_for
 from bnn2pga.tools.ports import CONFIG_BITS
 
-from .block import Block
+from ..lib.search import candidates, count_reached
+from .block import NodeBlock
 from .cell import Columns, Function
 from .layout import Layout
 from .settings import Settings
@@ -18,10 +19,12 @@ from .settings import Settings
 TILE_ROWS = 32
 
 
-class Grid(Block):
+class CellGrid(NodeBlock):
     """If reloadable, it is a link in the chain of configuration words, which moves on `shift`."""
 
-    def __init__(self, layout: Layout, name: str, sources: dict[str, Block], clocked: bool) -> None:
+    def __init__(
+        self, layout: Layout, name: str, sources: dict[str, NodeBlock], clocked: bool
+    ) -> None:
         chain = {"shift": In(1), "word_in": In(CONFIG_BITS), "word_out": Out(CONFIG_BITS)}
         super().__init__(layout, name, sources, clocked, **(chain if layout.reloadable else {}))
         self.plan = layout.grids[name]
@@ -58,7 +61,7 @@ class Grid(Block):
             sums = joined
         if self.plan.thresholds is not None:
             codes = Cat(
-                self._search(m, column, sums.word_select(column, self.plan.width))
+                self._activate(m, column, sums.word_select(column, self.plan.width))
                 for column in range(len(self.elements))
             )
             sums = self.delayed(m, codes, 1, "held")
@@ -78,16 +81,22 @@ class Grid(Block):
         code = self.code(m, operand.source, operand.element, self._clocks[row])
         return Cat(Const(0, operand.place), code, Const(0, width))[:width]
 
-    def _search(self, m: Module, column: int, total: Value) -> Value:
-        """How many thresholds `total` reaches: a binary search, one comparison per code bit."""
+    def _activate(self, m: Module, column: int, total: Value) -> Value:
+        """How many thresholds `total` reaches, or the table's code for that number."""
         thresholds = self.settings.thresholds(column)
         bits = bits_for(len(thresholds))
         never = Const(self.plan.top + 1, self.plan.threshold_width)
         thresholds += [never] * ((1 << bits) - 1 - len(thresholds))
-        code = Cat()
-        for bit in reversed(range(bits)):
-            choices = thresholds[(1 << bit) - 1 :: 2 << bit]
-            reached = Signal(name=f"reached{column}_{bit}")
-            m.d.comb += reached.eq(total >= (Array(choices)[code] if len(code) else choices[0]))
-            code = Cat(reached, code)
-        return code
+
+        def threshold(found: Value) -> Value:
+            return _selected(thresholds[candidates(bits, len(found))], found)
+
+        reached = count_reached(m, total, bits, threshold, pipelined=False)
+        if self.plan.codes is None:
+            return reached
+        return _selected(self.settings.codes(column), reached)
+
+
+def _selected(options: list[Value], index: Value) -> Value:
+    """`options[index]`. An index past the end never occurs."""
+    return Value.cast(Array(options)[index]) if len(options) > 1 else options[0]

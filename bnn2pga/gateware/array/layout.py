@@ -1,6 +1,7 @@
 """Which rows and columns each layer's grid has, and what its cells do. No Amaranth here."""
 
 from dataclasses import dataclass
+from typing import assert_never
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,11 +9,12 @@ from numpy.typing import NDArray
 from bnn2pga import limits
 from bnn2pga.cells.csd import signed_digits
 from bnn2pga.errors import InputError
-from bnn2pga.network import Ints, Layer, Network, Pool, bits_for
-from bnn2pga.network.usage import used, varying
+from bnn2pga.network import Ints, Layer, Linear, Network, Pool, Table, Thresholds, bits_for
+from bnn2pga.network.folding import constant_sums, live_elements
+
+from ..lib.delay import WIDEST_BUS
 
 Digits = NDArray[np.int8]
-WIDEST_BUS = 1 << 16  # Amaranth's limit, and the least that a Verilog tool must accept
 
 
 @dataclass(frozen=True)
@@ -29,13 +31,15 @@ class GridLayout:
     """A layer as `digits`, with a row per operand and a column per neuron.
 
     A column counts from its `start`, so that its sum ends in `0..top`. Its code is how many of
-    its `thresholds` that sum reaches, or the sum itself where there are none.
+    its `thresholds` that sum reaches, or the entry of its `codes` at that number. Where there are
+    no thresholds, it is the sum itself.
     """
 
     operands: list[Operand]
     digits: Digits
     start: Ints
     thresholds: Ints | None
+    codes: Ints | None
     top: int
 
     @property
@@ -48,8 +52,14 @@ class GridLayout:
         return bits_for(self.top + 1)
 
     @property
+    def steps(self) -> int:
+        return 0 if self.thresholds is None else int(self.thresholds.shape[1])
+
+    @property
     def top_code(self) -> int:
-        return self.top if self.thresholds is None else self.thresholds.shape[1]
+        if self.codes is not None:
+            return int(self.codes.max())
+        return self.top if self.thresholds is None else self.steps
 
 
 class Layout:
@@ -65,16 +75,16 @@ class Layout:
         self.elements: dict[str, Ints] = {}
         self.grids: dict[str, GridLayout] = {}
         self._tops: dict[str, int] = {}
-        self._positions = {name: position for position, name in enumerate(network)}
+        self.position = {name: position for position, name in enumerate(network)}.__getitem__
         self._cells = 0
         # One width for all layers, so that it does not hang on one small layer's values. Scores
         # are left out, as a scale per class can make their weights far wider than the rest.
         layers = network.layers
         widths = [self._places(name) for name in layers if layers[name].bias is None]
         self._least_places = max([1, weight_bits - 1, *widths])
-        read = used(network)
+        self._wired = {name: live | reloadable for name, live in live_elements(network).items()}
         for name in network:
-            wired = reloadable | (name in network.outputs) | (read[name] & varying(network, name))
+            wired = self._wired[name]
             self.elements[name] = np.flatnonzero(wired)
             if name in layers and wired.any():
                 self.grids[name] = self._grid(name, layers[name])
@@ -85,7 +95,7 @@ class Layout:
 
     def sources(self, name: str) -> list[str]:
         """A node's sources in the order of the nodes, however the model listed them."""
-        return sorted(self.network.sources(name), key=self._positions.__getitem__)
+        return sorted(self.network.sources(name), key=self.position)
 
     def _top_code(self, name: str) -> int:
         if name in self.grids:
@@ -108,13 +118,10 @@ class Layout:
         places = max(self._least_places, self._places(name))
         operands: list[Operand] = []
         blocks: list[Digits] = []
-        constant = np.zeros(len(columns), np.int64)
+        constant = constant_sums(self.network, name, self._wired)[columns]
         reach = 0  # the widest span of sums that any weights of this width can have
         for source, all_weights in self._weights(name).items():
             weights, elements = all_weights[columns], self.elements[source]
-            fixed_codes = self.network.code_range(source)[0].copy()
-            fixed_codes[elements] = 0
-            constant += weights @ fixed_codes
             reach += len(elements) * self._tops[source] * ((1 << places) - 1)
             for element in elements.tolist():
                 rows = self._rows(weights[:, element], places)
@@ -124,21 +131,28 @@ class Layout:
 
         low, high = (bound[columns] for bound in self.network.sum_range(name))
         top_code = int(self.network.code_range(name)[1][columns].max())
-        if layer.thresholds is None:
-            assert layer.bias is not None
-            # Twice the reach leaves room for biases that differ.
-            top = (1 << bits_for(max(top_code, 2 * reach))) - 1 if self.reloadable else top_code
-            start, thresholds = constant + layer.bias[columns], None
-        else:
-            top = reach if self.reloadable else int((high - low).max())
-            steps = layer.thresholds[columns, : None if self.reloadable else top_code]
-            start, thresholds = constant - low, np.clip(steps - low[:, None], 0, top + 1)
+        top = reach if self.reloadable else int((high - low).max())
+        start, steps, codes = constant - low, None, None
+        match activation := layer.activation.folded(columns, low):
+            case Linear(bias):
+                # Twice the reach leaves room for biases that differ.
+                top = (1 << bits_for(max(top_code, 2 * reach))) - 1 if self.reloadable else top_code
+                start += bias
+            case Thresholds(steps):
+                steps = steps if self.reloadable else steps[:, :top_code]
+            case Table(steps, codes):
+                # A code that no sum reaches must not widen a fixed array's wires.
+                codes = codes if self.reloadable else np.minimum(codes, top_code)
+            case _:
+                assert_never(activation)
+        thresholds = None if steps is None else np.clip(steps, 0, top + 1)
         if len(columns) * bits_for(top) > WIDEST_BUS or top > limits.SUM:
             raise InputError(
                 f"layer {name!r} is too wide for --arch array, with {len(columns):,} sums of "
                 f"{bits_for(top)} bits; use --arch tree or --arch folded"
             )
-        return GridLayout(operands, np.array(blocks), start % (1 << bits_for(top)), thresholds, top)
+        start %= 1 << bits_for(top)
+        return GridLayout(operands, np.array(blocks), start, thresholds, codes, top)
 
     def _rows(self, weights: Ints, places: int) -> dict[int, Digits]:
         """One element's weights as rows of digits, by place."""

@@ -1,11 +1,11 @@
 """A grid's cell functions, starts and thresholds: constants, or registers that can be reloaded."""
 
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 
-from bnn2pga.network import Ints
+from bnn2pga.network import Ints, bits_for
 from bnn2pga.tools.ports import CONFIG_BITS
 
 from .cell import FUNCTION_BITS
@@ -15,7 +15,8 @@ from .layout import Digits, GridLayout
 class Settings:
     """The settings as one string of bits, lowest first, padded to whole configuration words.
 
-    It holds the functions row by row, then each column's start, then each column's thresholds.
+    It holds the functions row by row, then each column's start, then each column's thresholds,
+    then the codes of each column's table.
     """
 
     def __init__(self, plan: GridLayout) -> None:
@@ -25,12 +26,13 @@ class Settings:
         fields = [(plan.digits, FUNCTION_BITS), (plan.start, plan.width)]
         if plan.thresholds is not None:
             fields.append((plan.thresholds, plan.threshold_width))
+        if plan.codes is not None:
+            fields.append((plan.codes, bits_for(plan.top_code)))
         parts = [
             ((values.reshape(-1, 1) >> np.arange(width, dtype=np.int8)) & 1).astype(np.uint8)
             for values, width in fields
         ]
-        self._first_start = parts[0].size
-        self._first_threshold = parts[0].size + parts[1].size
+        self._firsts = list(accumulate((part.size for part in parts), initial=0))
         bits = np.concatenate(parts, axis=None)
         self._bits = np.pad(bits, (0, -len(bits) % CONFIG_BITS))
         self._registers: list[Signal] = []
@@ -54,12 +56,17 @@ class Settings:
         return self._field(row * width, width)
 
     def starts(self) -> Value:
-        return self._field(self._first_start, self._columns * self._plan.width)
+        return self._field(self._firsts[1], self._columns * self._plan.width)
 
     def thresholds(self, column: int) -> list[Value]:
-        steps, width = self._plan.top_code, self._plan.threshold_width
-        first = self._first_threshold + column * steps * width
-        return [self._field(first + step * width, width) for step in range(steps)]
+        return self._list(2, column, self._plan.steps, self._plan.threshold_width)
+
+    def codes(self, column: int) -> list[Value]:
+        return self._list(3, column, self._plan.steps + 1, bits_for(self._plan.top_code))
+
+    def _list(self, part: int, column: int, count: int, width: int) -> list[Value]:
+        first = self._firsts[part] + column * count * width
+        return [self._field(first + n * width, width) for n in range(count)]
 
     def _field(self, first: int, width: int) -> Value:
         if not self._registers:

@@ -3,16 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from math import gcd, isqrt
+from typing import TypeVar
 
 from bnn2pga.network import Bools, Window
 
-from .kernel import Kernel
+from ..lib import ceil_div
+from .layer import FoldedLayer
+from .layer_sweep import LayerSweep
 from .scan import Scan
-from .stages import Pace, Sweep
-from .timing import Flow, ceil_div
+from .sweep import PoolSweep, Sweep
+from .timing import Flow, Pace
 
 Sources = dict[str, tuple[Flow, Window]]
 Shape = tuple[int, int, int]
+_S = TypeVar("_S", bound=Sweep)
 
 
 def divisors(number: int) -> list[int]:
@@ -21,11 +25,14 @@ def divisors(number: int) -> list[int]:
 
 
 def layer_sweeps(
-    kernel: Kernel, shape: Shape, sources: Sources, grain: int, pace: Pace
-) -> Iterator[Sweep]:
-    """For each length of a sum, the narrowest sweep. Its lanes divide `grain`, unless that is 0."""
+    layer: FoldedLayer, shape: Shape, sources: Sources, grain: int, pace: Pace
+) -> Iterator[LayerSweep]:
+    """For each length of a sum, the fewest PEs that keep the pace; and a PE for every neuron.
+
+    The lanes of a sweep's words divide `grain`, unless that is 0.
+    """
     clocks = pace.interval // shape[0] // shape[1]
-    groups = [w.image[2] // kernel.matrices[s].weights.shape[-1] for s, (_, w) in sources.items()]
+    groups = [w.image[2] // layer.matrices[s].weights.shape[-1] for s, (_, w) in sources.items()]
     whole = [window.image[2] // flow.lanes for flow, window in sources.values()]
     for blocks in divisors(gcd(*groups, *whole)):
         neurons = shape[2] // blocks
@@ -38,28 +45,33 @@ def layer_sweeps(
                 continue
             scans = {n: next(s for s in all_ if s.steps <= steps) for n, all_ in options.items()}
             least = ceil_div(neurons, clocks // blocks // steps)
-            if lanes := _lanes(least, steps, multiple):
-                width = ceil_div(least, lanes) * lanes
-                yield from _variants(Sweep(kernel, shape, kernel.bits, scans, width, lanes, pace))
+            sizes = [(least, steps)]
+            if steps == blocks == 1:
+                sizes += [(neurons, 1), (neurons, clocks)]
+            for least, words in dict.fromkeys(sizes):
+                if lanes := _lanes(least, words, multiple):
+                    pe = ceil_div(least, lanes) * lanes
+                    for way in layer.ways:
+                        sweep = LayerSweep(shape, layer.bits, scans, pe, lanes, pace, layer, way)
+                        yield from _variants(sweep) if sweep.is_possible else ()
 
 
 def pool_sweeps(
     is_max: Bools, bits: int, shape: Shape, sources: Sources, grain: int, pace: Pace
-) -> Iterator[Sweep]:
+) -> Iterator[PoolSweep]:
     """A pool takes a word's channels together, so each word is a block."""
     ((name, (flow, window)),) = sources.items()
     for pack in divisors(shape[2] // flow.lanes):
-        width = pack * flow.lanes
+        pe = pack * flow.lanes
         for taps in _taps(window):
-            scan = Scan(flow, window, shape[2] // width, pack, taps)
-            if lanes := _lanes(width, scan.steps, gcd(grain, width)):
-                sweep = Sweep(is_max, shape, bits, {name: scan}, width, lanes, pace)
-                yield from _variants(sweep)
+            scan = Scan(flow, window, shape[2] // pe, pack, taps)
+            if lanes := _lanes(pe, scan.steps, gcd(grain, pe)):
+                yield from _variants(PoolSweep(shape, bits, {name: scan}, pe, lanes, pace, is_max))
 
 
-def _lanes(width: int, steps: int, multiple: int) -> int:
-    """The fewest lanes that carry `width` results away in `steps` clocks, or 0."""
-    least = ceil_div(width, steps)
+def _lanes(results: int, clocks: int, multiple: int) -> int:
+    """The fewest lanes that carry some results away in some clocks, or 0."""
+    least = ceil_div(results, clocks)
     return next((n for n in divisors(multiple) if n >= least), 0) if multiple else least
 
 
@@ -77,7 +89,7 @@ def _scans(flow: Flow, window: Window, blocks: int) -> list[Scan]:
     return scans + [Scan(flow, window, blocks, words, taps) for taps in _taps(window)[1:]]
 
 
-def _variants(sweep: Sweep) -> Iterator[Sweep]:
+def _variants(sweep: _S) -> Iterator[_S]:
     """The sweep as it is, and sliding if it takes a window per clock, where fast enough."""
     variants = [sweep]
     if sweep.counts[:3] == (1, 1, 1):

@@ -3,21 +3,22 @@
 from typing import Any
 
 import numpy as np
-from amaranth import Array, Cat, Const, Module, Mux, Signal, Value
+from amaranth import Array, Cat, Const, Module, Signal, Value
+from amaranth.utils import ceil_log2
 
-from .control import Loops, flagged, held
-from .memories import Place, Ring, Words, bit_columns, table
-from .stages import Choice, Gather
-from .timing import address_bits
-from .unit import Unit, drive
+from ..lib.counters import Loops
+from ..lib.delay import delay, delay_flag
+from ..lib.memories import Ring, Words, bit_columns, rom
+from .stages import Gather, RunningArgmax
+from .unit import Site, StageUnit, drive
 
 
-class Picker(Unit):
-    """A table names the word that each read port fetches, and the code that each lane takes."""
+class GatherUnit(StageUnit):
+    """A ROM names the word that each read port fetches, and the code that each lane takes."""
 
-    def __init__(self, gather: Gather, place: Place) -> None:
-        self._gather, self._place = gather, place
-        super().__init__(gather.sources, gather.flow)
+    def __init__(self, gather: Gather, site: Site) -> None:
+        self._gather, self._place = gather, site.place
+        super().__init__(gather.sources, gather.flow, site)
 
     def elaborate(self, platform: Any) -> Module:
         m, gather, running = Module(), self._gather, Signal()
@@ -32,15 +33,15 @@ class Picker(Unit):
                 for taken in np.unique(lanes[words >= 0]).tolist():
                     wanted[(words >= 0) & (lanes == taken), lane] = len(offered)
                     offered.append(ports[tuple(words.tolist())].word_select(taken, flow.bits))
-        step = held(m, loops.index[0], "late_step", gather.ADDRESS_CLOCKS)
+        step = delay(m, loops.index[0], "late_step", gather.ADDRESS_CLOCKS)
         codes = []
         for lane, offered in enumerate(offers):
-            bits = bit_columns(wanted[:, lane], address_bits(len(offered)))
-            choice = table(m, step, bits, self._place(gather.table(len(offered))), f"choice{lane}")
+            bits = bit_columns(wanted[:, lane], ceil_log2(len(offered)))
+            choice = rom(m, step, bits, self._place(gather.table(len(offered))), f"choice{lane}")
             code = Signal(gather.bits, reset_less=True)
             m.d.sync += code.eq(Array(offered)[choice])
             codes.append(code)
-        valid = flagged(m, running, "valid", gather.ADDRESS_CLOCKS + 2)
+        valid = delay_flag(m, running, "valid", gather.ADDRESS_CLOCKS + 2)
         drive(m, self.result, Words(Cat(codes), valid))
         return m
 
@@ -49,46 +50,40 @@ class Picker(Unit):
     ) -> dict[tuple[int, ...], Value]:
         gather, store = self._gather, self._gather.buffer(source)
         ring = Ring(m, self.sources[source], store, self._place(store), name)
-        first = held(
+        first = delay(
             m, loops.offset([0], len(gather.sources[source].times), ring.address_bits), "first"
         )
         ports = {}
         for number, words in enumerate(gather.ports(source)):
             bits = bit_columns(np.array(words), ring.address_bits)
             placement = self._place(gather.table(store.depth))
-            word = table(m, loops.index[0], bits, placement, f"{name}_words{number}")
-            ports[words] = ring.read(held(m, (first + word)[: ring.address_bits], "address"))
+            word = rom(m, loops.index[0], bits, placement, f"{name}_words{number}")
+            ports[words] = ring.read(delay(m, (first + word)[: ring.address_bits], "address"))
         return ports
 
 
-class Chooser(Unit):
-    """The lanes of a word play a tournament, and its winner meets the best so far."""
+class ArgmaxUnit(StageUnit):
+    """The argmax of each word's lanes meets the best so far."""
 
-    def __init__(self, choice: Choice) -> None:
-        self._choice = choice
-        super().__init__({choice.origin: choice.source}, choice.flow)
+    def __init__(self, stage: RunningArgmax, site: Site) -> None:
+        self._stage = stage
+        super().__init__({stage.origin: stage.source}, stage.flow, site)
 
     def elaborate(self, platform: Any) -> Module:
-        m, flow = Module(), self._choice.source
-        words, levels = self.sources[self._choice.origin], address_bits(flow.lanes)
-        players = [
-            Cat(words.data.word_select(n, flow.bits), Const(n, levels)) for n in range(flow.lanes)
-        ]
-        while len(players) > 1:
-            winners = [
-                Mux(b[: flow.bits] > a[: flow.bits], b, a)
-                for a, b in zip(players[::2], players[1::2], strict=False)
-            ]
-            players = [held(m, p, "winner") for p in winners + players[2 * len(winners) :]]
-        code, lane = players[0][: flow.bits], players[0][flow.bits :]
-        loops = Loops(m, [len(flow.times)], flagged(m, words.valid, "valid", levels), "word")
+        m, flow, macro = Module(), self._stage.source, self._stage.macro
+        words = self.sources[self._stage.origin]
+        code, lane, valid = words.data, Const(0), words.valid
+        if macro:
+            code, lane = self.instantiator(m)(macro, code, "argmax")
+            valid = delay_flag(m, valid, "valid", macro.latency)
+        loops = Loops(m, [len(flow.times)], valid, "word")
         first = Signal(init=1)
         best = Signal(flow.bits, reset_less=True)
-        index = Signal(self._choice.flow.bits, reset_less=True)
+        index = Signal(self._stage.flow.bits, reset_less=True)
         passed = loops.offset([flow.lanes], 0, len(index))
         with m.If(loops.advance):
             m.d.sync += first.eq(loops.last[0])
             with m.If(first | (code > best)):
                 m.d.sync += [best.eq(code), index.eq(passed + lane)]
-        drive(m, self.result, Words(index, flagged(m, loops.ends[0], "done")))
+        drive(m, self.result, Words(index, delay_flag(m, loops.ends[0], "done")))
         return m

@@ -1,76 +1,24 @@
 """The two ends of the core: the only places that can stall."""
 
-from dataclasses import replace
-from math import gcd
+from contextlib import nullcontext
 from typing import Any
 
-from amaranth import Cat, Const, Elaboratable, EnableInserter, Module, Mux, Signal, Value
-from amaranth.lib import wiring
-
-from bnn2pga.network import Beats
+from amaranth import Cat, Elaboratable, EnableInserter, Module, Mux, Signal, Value
+from amaranth.lib import stream, wiring
 
 from ..core import beat_stream
-from ..framing import Framer
-from .control import Loops, flagged, held, postponed, wired
-from .memories import Place, Ring, Words
-from .plan import Exit, Pacing, Plan
+from ..lib.blocks import Place
+from ..lib.counters import Loops, delay_pulse
+from ..lib.delay import delay, delay_flag, named
+from ..lib.fifo import Fifo
+from ..lib.framing import Framer
+from ..lib.memories import Words
+from ..lib.width import respaced
+from .plan import STOP_CLOCKS, FoldedPlan, Pacing
 from .unit import drive, words_port
 
 
-class Regroup(wiring.Component):
-    """The same framed rows in beats of `per_beat` codes, at the times of `regroup_times`."""
-
-    def __init__(self, beats: Beats, per_beat: int) -> None:
-        self._given, self._wanted = beats, replace(beats, per_beat=per_beat)
-        super().__init__(
-            {"i": wiring.In(beat_stream(beats)), "o": wiring.Out(beat_stream(self._wanted))}
-        )
-
-    def elaborate(self, platform: Any) -> Module:
-        m, i, o = Module(), self.i, self.o
-        if self._given == self._wanted:
-            wiring.connect(m, wiring.flipped(i), wiring.flipped(o))
-            return m
-        unit = gcd(self._given.per_beat, self._wanted.per_beat)
-        given, wanted = self._given.per_beat // unit, self._wanted.per_beat // unit
-        room, bits = given + wanted - 1, unit * self._given.bits
-        # New codes enter at the top, so the oldest lie `fill` units below it.
-        codes, fill = Signal(room * bits, reset_less=True), Signal(range(room + 1))
-        ended = Signal()
-        sent = wired(m, o.valid & o.ready, "sent")
-        last = Loops(m, [self._wanted.count], sent, "beat").last[0]
-        left = wired(m, Mux(sent, Mux(last, 0, fill - wanted), fill)[: len(fill)], "left")
-        m.d.comb += [
-            o.valid.eq(ended | (fill >= wanted)),
-            o.payload.last.eq(last),
-            i.ready.eq(Mux(ended, sent & last, left < wanted)),
-        ]
-        final = self._given.count * given - (self._wanted.count - 1) * wanted
-        # Were the payload set in the switch, a constant `last` would stay unknown in Icarus.
-        oldest = Signal.like(o.payload.data)
-        m.d.comb += o.payload.data.eq(oldest)
-        with m.Switch(fill):
-            for units in sorted({*range(wanted, room + 1), final}):
-                with m.Case(units):
-                    m.d.comb += oldest.eq(codes[(room - units) * bits :])
-        m.d.sync += [fill.eq(left), ended.eq(ended & ~(sent & last))]
-        with m.If(i.valid & i.ready):
-            m.d.sync += [
-                codes.eq(Cat(codes[given * bits :], i.payload.data)),
-                fill.eq(left + given),
-                ended.eq(i.payload.last),
-            ]
-        return m
-
-
-def _respaced(codes: Value, count: int, given: int, wanted: int) -> Value:
-    """`count` codes that lie `given` bits apart, now `wanted` bits apart."""
-    if given == wanted:
-        return codes[: count * given]
-    return Cat(Cat(codes.word_select(n, given), Const(0, wanted))[:wanted] for n in range(count))
-
-
-def _pace(m: Module, pacing: Pacing, beat: Any, moves: Value) -> tuple[Value, Value]:
+def _pace(m: Module, pacing: Pacing, beat: stream.Interface, moves: Value) -> tuple[Value, Value]:
     """Whether a beat is due, and whether its row has begun."""
     credit = Signal(range(-pacing.span - 1, pacing.most_credit + 1))
     begun, taken = Signal(), beat.valid & beat.ready
@@ -82,106 +30,101 @@ def _pace(m: Module, pacing: Pacing, beat: Any, moves: Value) -> tuple[Value, Va
     return ~credit[-1], begun
 
 
-class Intake(Elaboratable):
-    """Takes rows no faster than the schedule allows, and only if their results will have room.
+class InputStage(Elaboratable):
+    """Takes rows on `i` no faster than the schedule allows, and only if their results have room.
 
-    `launch` starts a row's schedule; `freed` says that a result has left. With pacing, the stages
-    must stand still while `running` is low.
+    It gives each input's words in `results`, and a `launch` pulse that starts a row's schedule.
+    Without pacing, `freed` says that a result has left. With pacing, `has_room` says that the FIFO
+    can take more, and the stages must stand still while `advance` is low.
     """
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: FoldedPlan) -> None:
         self._plan = plan
         self.i = beat_stream(plan.entry.beats).flip().create(path=("i",))
-        self.launch, self.freed = Signal(), Signal()
-        self.running = Signal(init=1)
+        self.launch, self.freed, self.has_room = Signal(), Signal(), Signal()
+        self.advance = Signal(init=1)
         self.results = {n: words_port(flow, "input") for n, (_, flow) in plan.entry.inputs.items()}
 
     def elaborate(self, platform: Any) -> Module:
         m, entry = Module(), self._plan.entry
-        beats, flow = entry.beats, entry.flow
-        given = Beats(flow.bits, min(flow.size, beats.per_beat), beats.order)
-        m.submodules.framer = framer = Framer(beats)
-        regroup, moves = Regroup(given, flow.lanes), Signal()
-        m.submodules.regroup = EnableInserter(moves)(regroup) if entry.pacing else regroup
+        flow, converter = entry.flow, entry.converter
+        m.submodules.framer = framer = Framer(entry.beats)
         wiring.connect(m, wiring.flipped(self.i), framer.i)
-        beat, word = framer.o, regroup.o
-        is_open = self._admit(m, wired(m, beat.valid & beat.ready & beat.payload.last, "admitted"))
-        launch, passes = word.valid & word.payload.last, word.valid
+        beat, moves, converting = framer.o, Signal(), Module()
+        passed, word = beat_stream(converter.given).create(), beat_stream(converter.wanted).create()
+        converter.connect(converting, passed, word)
+        m.submodules.converter = EnableInserter(moves)(converting) if entry.pacing else converting
+        admitted = named(m, beat.valid & beat.ready & beat.payload.last, "admitted")
+        with m.If(moves) if entry.pacing else nullcontext():
+            is_resting = self._rest(m, admitted)
         if entry.pacing:
             due, begun = _pace(m, entry.pacing, beat, moves)
-            m.d.comb += moves.eq(~(begun & due & regroup.i.ready & ~beat.valid))
+            m.d.comb += moves.eq(self.has_room & ~(begun & due & passed.ready & ~beat.valid))
             # The words reach the stages a clock later, and so does the standstill.
-            m.d.sync += self.running.eq(moves)
-            is_open, launch, passes = (
-                is_open & due,
-                beat.valid & beat.ready & ~begun,
-                passes & moves,
-            )
-        codes = _respaced(beat.payload.data, given.per_beat, beats.bits, flow.bits)
+            m.d.sync += self.advance.eq(moves)
+            is_open = named(m, self.has_room & due & ~is_resting, "is_open")
+            launch, passes = beat.valid & beat.ready & ~begun, word.valid & moves
+        else:
+            rows = Signal(range(self._plan.exit.rows + 1))
+            with m.If(admitted != self.freed):
+                m.d.sync += rows.eq(rows + Mux(admitted, 1, -1))
+            is_open = named(m, ~is_resting & (rows != self._plan.exit.rows), "is_open")
+            launch, passes = word.valid & word.payload.last, word.valid
         m.d.comb += [
-            regroup.i.payload.data.eq(codes),
-            regroup.i.payload.last.eq(beat.payload.last),
-            regroup.i.valid.eq(beat.valid & is_open),
-            beat.ready.eq(regroup.i.ready & is_open),
+            passed.payload.eq(beat.payload),
+            passed.valid.eq(beat.valid & is_open),
+            beat.ready.eq(passed.ready & is_open),
             word.ready.eq(1),
-            self.launch.eq(flagged(m, launch, "whole")),
+            self.launch.eq(delay_flag(m, launch, "whole")),
         ]
-        data = held(m, word.payload.data, "word")
+        data = delay(m, word.payload.data, "word")
         place = Loops(m, [len(flow.times)], passes, "place").index[0]
         for name, (first, own) in entry.inputs.items():
             valid = word.valid
             if len(own.times) < len(flow.times):
                 valid &= (place >= first) & (place < first + len(own.times))
-            codes = _respaced(data, flow.lanes, flow.bits, own.bits)
-            drive(m, self.results[name], Words(codes, flagged(m, valid, "valid")))
+            codes = respaced(data, flow.lanes, flow.bits, own.bits)
+            drive(m, self.results[name], Words(codes, delay_flag(m, valid, "valid")))
         return m
 
-    def _admit(self, m: Module, admitted: Value) -> Value:
-        plan = self._plan
-        rows, resting = Signal(range(plan.exit.rows + 1)), Signal()
-        with m.If(admitted != self.freed):
-            m.d.sync += rows.eq(rows + Mux(admitted, 1, -1))
+    def _rest(self, m: Module, admitted: Value) -> Value:
+        """Whether it is too early for the next row."""
+        plan, resting = self._plan, Signal()
         if rest := plan.interval - plan.entry.last_beat - 1:
-            rested = postponed(m, admitted, rest, plan.interval, "rest")
+            rested = delay_pulse(m, admitted, rest, plan.interval, "rest")
             m.d.sync += resting.eq(admitted | resting & ~rested)
-        return wired(m, ~resting & (rows != plan.exit.rows), "is_open")
+        return resting
 
 
-class Outlet(Elaboratable):
-    """Queues results until they are taken. The intake sees to it that the queue never overflows."""
+class OutputStage(Elaboratable):
+    """Keeps the words of `source` in a FIFO, and gives them as beats on `o`.
 
-    def __init__(self, exit_: Exit, place: Place) -> None:
-        self._exit, self._place = exit_, place
-        self.source = words_port(exit_.flow, "result")
-        self.o = beat_stream(exit_.beats).create(path=("o",))
-        self.freed = Signal()
+    `freed` and `has_room` let the input stage see to it that the FIFO never overflows.
+    """
+
+    def __init__(self, plan: FoldedPlan, place: Place) -> None:
+        self._exit, self._place, self._is_paced = plan.exit, place, bool(plan.entry.pacing)
+        self.source = words_port(plan.exit.flow, "result")
+        self.o = beat_stream(plan.exit.beats).create(path=("o",))
+        self.freed, self.has_room = Signal(), Signal(init=1)
 
     def elaborate(self, platform: Any) -> Module:
         m, o = Module(), self.o
-        beats, flow, store = self._exit.beats, self._exit.flow, self._exit.queue
-        per_beat = min(flow.size, beats.per_beat)
-        m.submodules.regroup = regroup = Regroup(
-            Beats(flow.bits, flow.lanes, beats.order), per_beat
-        )
-        word, beat = regroup.i, regroup.o
-        queue = Ring(m, self.source, store, self._place(store), "queue")
-        read = Signal.like(queue.written)
-        moves = wired(m, word.ready | ~word.valid, "moves")
-        waiting = wired(m, read != queue.written, "waiting")
-        with m.If(moves):
-            m.d.sync += word.valid.eq(waiting)
-        with m.If(moves & waiting):
-            m.d.sync += read.eq(read + 1)
+        flow, store, converter = self._exit.flow, self._exit.fifo, self._exit.converter
+        queued, word = stream.Signature(flow.width).create(), beat_stream(converter.given).create()
+        fifo = Fifo(m, self.source, queued, store.depth, self._place(store))
         last = Loops(m, [len(flow.times)], word.valid & word.ready, "word").last[0]
-        real = (flow.size - (beats.count - 1) * per_beat) * flow.bits
-        codes = Cat(beat.payload.data[:real], Mux(beat.payload.last, 0, beat.payload.data[real:]))
+        real = (flow.size - (len(flow.times) - 1) * flow.lanes) * flow.bits
         m.d.comb += [
-            word.payload.data.eq(queue.read(read, moves)),
+            word.payload.data.eq(Cat(queued.payload[:real], Mux(last, 0, queued.payload[real:]))),
             word.payload.last.eq(last),
-            o.payload.data.eq(_respaced(wired(m, codes, "codes"), per_beat, flow.bits, beats.bits)),
-            o.payload.last.eq(beat.payload.last),
-            o.valid.eq(beat.valid),
-            beat.ready.eq(o.ready),
+            word.valid.eq(queued.valid),
+            queued.ready.eq(word.ready),
         ]
-        m.d.sync += self.freed.eq(o.valid & o.ready & o.payload.last)
+        converter.connect(m, word, o)
+        if self._is_paced:
+            level = (fifo.written - fifo.read)[: len(fifo.read)]
+            m.d.sync += self.has_room.eq(level <= store.depth - STOP_CLOCKS)
+        else:
+            m.d.sync += self.freed.eq(o.valid & o.ready & o.payload.last)
         return m

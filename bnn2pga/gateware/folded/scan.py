@@ -6,10 +6,11 @@ from math import prod
 
 import numpy as np
 
-from bnn2pga.network import Ints, Window
+from bnn2pga.network import Bools, Ints, Window
 
-from .kernel import Matrix
-from .timing import Flow, ceil_div
+from ..lib import ceil_div
+from .layer import Matrix
+from .timing import Flow, ring_depth
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,7 @@ class Scan:
         return self.pack * self.source.lanes
 
     @property
-    def lanes(self) -> int:
+    def simd(self) -> int:
         """The codes read at each step."""
         return self.word_lanes * prod(self.taps)
 
@@ -74,7 +75,7 @@ class Scan:
         """The source word that completes each word of a block."""
         return np.minimum(np.arange(1, self.counts[0] + 1) * self.pack, self.source_words) - 1
 
-    @property
+    @cached_property
     def layout(self) -> Ints:
         """The block's channel in each lane of each word, or -1.
 
@@ -86,11 +87,26 @@ class Scan:
         channels = lanes.reshape(len(words), -1) - self.source.skip
         return np.where((channels >= 0) & (channels < self.channels), channels, -1)
 
-    @cached_property
-    def written(self) -> Ints:
-        """When each word enters the buffer."""
-        times = self.source.times.reshape(-1, self.source_words)[:, self.word_ends]
-        return times.ravel() + (self.pack > 1)
+    def written(self, words: Ints) -> Ints:
+        """When these words enter the buffer."""
+        blocks, within = np.divmod(words, self.counts[0])
+        sent = self.source.times[blocks * self.source_words + self.word_ends[within]]
+        return sent + (self.pack > 1)
+
+    def depth(self, words: Ints, last_reads: Ints, interval: int) -> int:
+        """The words that the buffer must hold."""
+
+        def packed(count: Ints) -> Ints:
+            blocks, within = np.divmod(count, self.source_words)
+            return blocks * self.counts[0] + within // self.pack
+
+        return ring_depth(self.source.times, words, last_reads - (self.pack > 1), interval, packed)
+
+    def is_padded(self, axis: int, positions: int) -> Bools:
+        """For each tap along an axis, whether it ever lies outside the image."""
+        places = self.coordinates(axis, np.array([0, positions - 1]))
+        outside: Bools = ((places < 0) | (places >= self.window.image[axis])).any(axis=0)
+        return outside
 
     def coordinates(self, axis: int, positions: Ints) -> Ints:
         """The image row or column under each tap of the kernel, as `(positions, taps)`."""
@@ -102,7 +118,8 @@ class Scan:
         """The image rows or columns that are read, and their shares of the first and last time."""
         places = self.coordinates(axis, positions)
         tap_pitch = prod(self.counts[: 2 - axis]) if self.taps[axis] == 1 else 0
-        times = np.add.outer(np.arange(len(places)) * pitch, np.arange(places.shape[1]) * tap_pitch)
+        starts = (positions - positions[0]) * pitch
+        times = np.add.outer(starts, np.arange(places.shape[1]) * tap_pitch)
         if axis == 1 and self.slides:
             places, times = places[:, -1], times[:, -1]
         inside = (places >= 0) & (places < self.window.image[axis])
@@ -111,8 +128,11 @@ class Scan:
         last = len(places) - 1 - np.unique(places[::-1], return_index=True)[1]
         return read, times[first], times[last]
 
-    def arrange(self, matrix: Matrix, neurons: Ints) -> Ints:
-        """The weights of `(blocks, folds, width)` neurons, as `(.., steps, width, lanes)`."""
+    def arrange(self, matrix: Matrix, neurons: Ints, filler: int) -> Ints:
+        """The weights of `(blocks, folds, PEs)` neurons, as `(blocks, folds, steps, PEs, SIMD)`.
+
+        A lane that carries nothing for a neuron has the weight `filler`.
+        """
         count, height, width, depth = matrix.weights.shape
         layout, neurons = self.layout, neurons[..., None, None]
         group = neurons // (count * depth // self.window.image[2])
@@ -120,8 +140,8 @@ class Scan:
         local = block * self.channels + layout - group * depth
         taken = matrix.weights.reshape(count, -1, depth)[neurons, :, local % depth]
         real = (layout >= 0) & (local >= 0) & (local < depth)
-        taken = np.where(real[..., None], taken, matrix.digits.filler)
+        taken = np.where(real[..., None], taken, filler)
         rows, columns = self.taps
         taken = taken.reshape(*real.shape, height // rows, rows, width // columns, columns)
         ordered = taken.transpose(0, 1, 5, 7, 3, 2, 6, 8, 4)
-        return ordered.reshape(*neurons.shape[:2], self.steps, neurons.shape[2], self.lanes)
+        return ordered.reshape(*neurons.shape[:2], self.steps, neurons.shape[2], self.simd)

@@ -7,22 +7,29 @@ from operator import or_
 import numpy as np
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 
-from .control import Loops, flagged, held, wired
-from .memories import Place, Ring, Words
+from ..lib.blocks import Place
+from ..lib.counters import Loops
+from ..lib.delay import delay, delay_flag, named
+from ..lib.memories import Ring, Words
 from .scan import Scan
-from .stages import Sweep
+from .sweep import READ_CLOCKS, Sweep
 
 
 def read_windows(
     m: Module, sweep: Sweep, source: str, words: Words, loops: Loops, place: Place, name: str
 ) -> Value:
-    """The scan's lanes, `READ_CLOCKS` after each step of `loops`. Padding and spare lanes are 0."""
-    scan, store = sweep.scans[source], sweep.buffer(source)
+    """The scan's lanes, `sweep.read_clocks` after each step of `loops`.
+
+    Padding and spare lanes are 0, except for a tree that reads registers as they are.
+    """
+    scan, store = sweep.scans[source], sweep.buffers[source]
     ring = Ring(m, _packed(m, scan, words, name), store, place(store), f"{name}_buffer")
+    if sweep.read_clocks < READ_CLOCKS:
+        return ring.read(Const(0), clocks=0)
     advance, idle = loops.advance, Const(0)
-    if scan.steps < sweep.counts[0]:  # another source has more to add
+    if scan.steps < sweep.steps:  # another source has more to add
         idle = Signal(name=f"{name}_idle")
-        advance = wired(m, advance & ~idle, f"{name}_advance")
+        advance = named(m, advance & ~idle, f"{name}_advance")
     taps = Loops(m, scan.counts, advance, f"{name}_tap")
     if isinstance(idle, Signal):
         m.d.sync += idle.eq((idle | taps.ends[-1]) & ~loops.ends[0])
@@ -37,7 +44,7 @@ def read_windows(
     read = {}
     for row, column in scan.ports:
         shift = int(top[row] * line + left[column] * pixel) % store.depth
-        address = held(m, (corner + within + shift)[:bits], f"{name}_address")
+        address = delay(m, (corner + within + shift)[:bits], f"{name}_address")
         outside = _outside(sweep, scan, 0, row, loops, taps)
         outside += _outside(sweep, scan, 1, column, loops, taps)
         read[row, column] = _masked(m, scan, ring.read(address), [idle, *outside], taps, name)
@@ -45,8 +52,8 @@ def read_windows(
     if scan.slides:
         for row, column in np.ndindex(rows, columns - 1):
             later = read[row, columns - 1 - column]
-            read[row, columns - 2 - column] = held(m, later, f"{name}_slid", window.dilation[1])
-    return wired(m, Cat(read[tap] for tap in np.ndindex(rows, columns)), f"{name}_codes")
+            read[row, columns - 2 - column] = delay(m, later, f"{name}_slid", window.dilation[1])
+    return named(m, Cat(read[tap] for tap in np.ndindex(rows, columns)), f"{name}_codes")
 
 
 def _packed(m: Module, scan: Scan, words: Words, name: str) -> Words:
@@ -63,7 +70,7 @@ def _packed(m: Module, scan: Scan, words: Words, name: str) -> Words:
     packed = Signal(scan.pack * len(words.data), name=f"{name}_packed", reset_less=True)
     with m.If(words.valid):
         m.d.sync += packed.eq(Cat(packed[len(words.data) :], words.data))
-    return Words(packed, flagged(m, full, f"{name}_full"))
+    return Words(packed, delay_flag(m, full, f"{name}_full"))
 
 
 def _outside(
@@ -94,5 +101,5 @@ def _masked(
     for words, lanes in groupby(spare):
         span = slice(start, start := start + bits * len(list(lanes)))
         zero = reduce(or_, (taps.index[0] == n for n in words), blank)
-        m.d.sync += codes[span].eq(Mux(held(m, zero, f"{name}_zero", 2), 0, word[span]))
+        m.d.sync += codes[span].eq(Mux(delay(m, zero, f"{name}_zero", 2), 0, word[span]))
     return codes

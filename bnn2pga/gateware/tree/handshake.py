@@ -3,8 +3,16 @@
 from typing import Any
 
 from amaranth import Cat, Module, Signal
-from amaranth.lib import memory, stream, wiring
+from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
+
+from ..lib.fifo import FIFO_CLOCKS, Fifo
+from ..lib.memories import Words
+
+
+def fifo_depth(stages: int) -> int:
+    """Room for every row in flight at the full rate."""
+    return 1 << (stages + FIFO_CLOCKS - 1).bit_length()
 
 
 class Handshake(wiring.Component):
@@ -15,8 +23,8 @@ class Handshake(wiring.Component):
     """
 
     def __init__(self, width: int, stages: int) -> None:
-        self.stages, self.latency = stages, stages + 2
-        self.depth = 1 << (stages + 1).bit_length()
+        self.stages, self.latency = stages, stages + FIFO_CLOCKS
+        self.depth = fifo_depth(stages)
         super().__init__(
             {
                 "valid": In(1),
@@ -28,35 +36,11 @@ class Handshake(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        # Each counts rows, modulo twice the depth.
-        accepted, written, read = (
-            Signal(range(2 * self.depth), name=name) for name in ("accepted", "written", "read")
-        )
+        # The proof follows these names, and the FIFO's.
+        accepted = Signal(range(2 * self.depth), name="accepted")
         in_flight = Signal(self.stages, name="in_flight")
+        fifo = Fifo(m, Words(self.result, in_flight[-1]), self.o, self.depth)
         accept = self.valid & self.ready
-        m.d.comb += self.ready.eq(accepted != read ^ self.depth)
-        m.d.sync += [
-            accepted.eq(accepted + accept),
-            in_flight.eq(Cat(accept, in_flight)),
-            written.eq(written + in_flight[-1]),
-        ]
-
-        m.submodules.queue = queue = memory.Memory(
-            shape=len(self.result), depth=self.depth, init=[]
-        )
-        write_port = queue.write_port()
-        read_port = queue.read_port()
-        waiting, is_free = read != written, self.o.ready | ~self.o.valid
-        m.d.comb += [
-            write_port.addr.eq(written),
-            write_port.data.eq(self.result),
-            write_port.en.eq(in_flight[-1]),
-            read_port.addr.eq(read),
-            read_port.en.eq(is_free),
-            self.o.payload.eq(read_port.data),
-        ]
-        m.d.sync += [
-            self.o.valid.eq(waiting | ~is_free),
-            read.eq(read + (waiting & is_free)),
-        ]
+        m.d.comb += self.ready.eq(accepted != fifo.read ^ self.depth)
+        m.d.sync += [accepted.eq(accepted + accept), in_flight.eq(Cat(accept, in_flight))]
         return m

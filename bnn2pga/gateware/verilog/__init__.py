@@ -17,7 +17,7 @@ from amaranth.lib import wiring
 
 from bnn2pga import progress
 
-from ..repeated import Library
+from ..lib.repeated import Library
 from .gates import BIT, Gates
 from .hierarchy import Hierarchy, Scope
 from .module import ModuleText

@@ -50,6 +50,11 @@ def test_stream_matches_the_reference_at_one_row_per_clock(seed):
     check_stream(networks.random_dense(seed, width=4))
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_tables_match_the_reference(seed):
+    check_stream(networks.with_tables(networks.random_dense(seed, width=4), seed))
+
+
 @pytest.mark.parametrize("seed", range(16, 21))
 def test_comb_matches_the_reference(seed):
     network = networks.random_dense(seed, width=4)

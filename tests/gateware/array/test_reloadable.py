@@ -61,6 +61,19 @@ def test_one_simulation_runs_a_network_reloads_and_runs_another(stream_width):
     simulate(core, bench)
 
 
+def test_tables_are_reloaded_too():
+    first, second = (networks.lut_classifier(seed, 2, 3, 2, 2) for seed in (0, 1))
+    core = Array(first, reloadable=True)
+    assert text(core) == text(Array(second, reloadable=True))
+
+    async def bench(ctx):
+        for network in (first, second):
+            await load(ctx, core, Array(network, reloadable=True).config_words)
+            await check_rows(ctx, core, network, networks.random_rows(network, 20))
+
+    simulate(core, bench)
+
+
 @pytest.mark.parametrize("seed", range(30, 36))
 def test_any_dense_network_can_be_loaded(seed):
     network = networks.random_dense(seed, width=3)

@@ -3,9 +3,31 @@
 import numpy as np
 
 from bnn2pga.network import Edge, Layer, Network, Output, Pool, Window
-from tests.networks import add_layer, add_output, plain_input, random_weights, random_window
+from tests.networks import (
+    add_layer,
+    add_output,
+    plain_input,
+    random_weights,
+    random_window,
+    with_tables,
+)
 
 BINARY, TERNARY, THREE_BIT = (-1, 1), (-1, 0, 1), range(-3, 4)
+
+
+def planned(planner, interval, pick):
+    """The exact plan in which `pick` takes one of each node's sweeps, or None."""
+    estimate = planner.estimate(interval, lambda _, sweeps: pick(sweeps))
+    return estimate and planner.exact(estimate)
+
+
+def taking(way):
+    """Picks the first sweep with this kind of activation, where there is one."""
+    return lambda sweeps: max(sweeps, key=lambda s: isinstance(getattr(s, "way", None), way))
+
+
+def tabled(seed):
+    return with_tables(tangled(seed), seed)
 
 
 def dense(sizes, levels=2, weights=BINARY, steps=1, is_class=True):
@@ -56,6 +78,17 @@ def scaled_scores():
     network.add("x", plain_input((9,), 2))
     weights = rng.choice(BINARY, (5, 9)) * np.array([[301], [7], [256], [95], [1000]])
     return add_output(network, add_layer(network, "s", (5,), {"x": Edge(weights)}, rng, 0))
+
+
+def requantised(scales, zero, levels):
+    """Codes that are scaled sums, rounded half to even, moved by `zero` and clamped."""
+    network, sums = Network(), np.arange(-1000, 1000)
+    codes = np.rint(np.multiply.outer(scales, sums)) + zero
+    steps = np.array([sums[np.searchsorted(row, np.arange(1, levels))] for row in codes])
+    weights = np.array([[1, -2, 5, -4], [-3, 1, -1, 3], [2, 3, -6, 1]])
+    network.add("x", plain_input((4,), 16))
+    network.add("layer", Layer((len(scales),), steps), {"x": Edge(weights)})
+    return add_output(network, "layer")
 
 
 def tangled(seed):

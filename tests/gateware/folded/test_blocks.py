@@ -5,8 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bnn2pga
-from bnn2pga.gateware.folded.blocks import Placement, tile
-from bnn2pga.gateware.folded.timing import Store
+from bnn2pga.gateware.lib.blocks import RamStyle, Store, tile
 from bnn2pga.targets import family_for
 from bnn2pga.tools.run import run, workspace
 from tests.gateware.folded import samples
@@ -17,15 +16,15 @@ RAM = family_for("ice40").filled_block_ram
 @settings(derandomize=True, max_examples=60)
 @given(st.integers(1, 500), st.integers(2, 20_000))
 def test_a_table_fills_its_ice40_blocks_exactly(width, depth):
-    padded = Placement("block", filled=RAM).padded(Store(width, depth))
+    padded = RamStyle("block", filled=RAM).padded(Store(width, depth))
     assert padded.width >= width and padded.depth >= depth
     assert padded.width * padded.depth == 4096 * tile(Store(width, depth), RAM).blocks
 
 
 def test_other_tables_keep_their_shape():
-    assert Placement("block").padded(Store(5, 700)) == Store(5, 700)
-    assert Placement("logic", filled=RAM).padded(Store(5, 700)) == Store(5, 700)
-    assert Placement(filled=RAM).padded(Store(5, 20)) == Store(5, 20)
+    assert RamStyle("block").padded(Store(5, 700)) == Store(5, 700)
+    assert RamStyle("logic", filled=RAM).padded(Store(5, 700)) == Store(5, 700)
+    assert RamStyle(filled=RAM).padded(Store(5, 20)) == Store(5, 20)
 
 
 @pytest.mark.slow

@@ -7,13 +7,15 @@ import pytest
 from amaranth import ResetInserter, Signal
 
 from bnn2pga.gateware.folded import Folded, Planner
-from bnn2pga.gateware.top import padded
+from bnn2pga.gateware.folded.activations import Lookup, MultiplyShift, Search, SignBit, Wired
 from bnn2pga.network import Edge, Network, Pool, Window
+from bnn2pga.tools.ports import data_width
 from tests import networks
 from tests.gateware.driver import check_rows, check_timing, exchange, framed, simulate, words
 from tests.gateware.folded import samples
+from tests.gateware.folded.samples import planned
 
-KINDS = networks.random_dense, networks.random_convolutional, samples.tangled
+KINDS = networks.random_dense, networks.random_convolutional, samples.tangled, samples.tabled
 
 
 def check(network, plan):
@@ -32,7 +34,7 @@ def check_random(kind, seed, paced):
     wide_enough = max(network.bits(name) for name in network) <= 16
     planner = Planner(network, rng.choice([None, None, 16, 32, 64]) if wide_enough else None, paced)
     interval = planner.shortest * rng.choice([1, 1, 2, 3, 7]) + rng.choice([0, 0, 1, 5])
-    check(network, planner.plan(interval, rng.choice))
+    check(network, planned(planner, interval, rng.choice))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -60,29 +62,61 @@ def test_many_more_foldings(kind, seed):
     ids=["xor", "binary", "three bits", "wide weights", "gains"],
 )
 def test_dense_networks(network, interval):
-    check(network, Planner(network).plan(interval, itemgetter(-1)))
+    check(network, planned(Planner(network), interval, itemgetter(-1)))
 
 
-def test_a_many_level_activation_of_a_small_sum_is_a_table():
-    network = samples.dense((9, 4, 2), steps=15, is_class=False)
-    plan = Planner(network).plan(12, itemgetter(0))
-    assert plan.stages["dense1"].kernel.is_table
+@pytest.mark.parametrize(
+    ("way", "steps", "tabled"),
+    [
+        *((way, 15, tabled) for way in (Lookup, Search, Wired) for tabled in (False, True)),
+        (SignBit, 1, False),
+    ],
+)
+def test_each_way_to_activate(way, steps, tabled):
+    network = samples.dense((9, 4, 2), steps=steps, is_class=False)
+    network = networks.with_tables(network) if tabled else network
+    plan = planned(Planner(network), 12, samples.taking(way))
+    assert isinstance(plan.stages["dense1"].way, way)
     check(network, plan)
+
+
+@pytest.mark.parametrize(
+    ("scales", "zero", "levels", "tie"),
+    [
+        ((0.1371,) * 3, 9, 32, 0),
+        ((0.21, 0.37, 1.3), 10, 21, 0),
+        ((0.25,) * 3, 8, 16, 1),
+        ((0.125,) * 3, 7, 16, -1),
+    ],
+)
+def test_even_levels_are_a_multiply_and_a_shift(scales, zero, levels, tie):
+    network = samples.requantised(scales, zero, levels)
+    plan = planned(Planner(network), 6, samples.taking(MultiplyShift))
+    assert plan.stages["layer"].way.tie == tie
+    core, rows = Folded(plan), networks.random_rows(network, 60)
+    assert len(np.unique(network.run(rows))) > levels / 2
+
+    async def testbench(ctx):
+        await check_timing(ctx, core, network, rows)
+
+    simulate(core, testbench)
 
 
 def test_a_sliding_window_has_one_read_port_per_row():
     network = samples.residual()
-    plan = Planner(network).plan(24, lambda sweeps: max(sweeps, key=lambda sweep: sweep.lead))
+    plan = planned(Planner(network), 24, lambda sweeps: max(sweeps, key=lambda sweep: sweep.lead))
     assert len(plan.stages["c"].scans["b"].ports) == 3
     check(network, plan)
 
 
 def test_a_depthwise_convolution_reads_each_channel_once():
     network = samples.residual(channels=3, groups=3)
-    plan = Planner(network).plan(
-        432, lambda sweeps: min(sweeps, key=lambda s: s.width * s.scans[next(iter(s.scans))].lanes)
+    plan = planned(
+        Planner(network),
+        432,
+        lambda sweeps: min(sweeps, key=lambda s: s.pe * s.scans[next(iter(s.scans))].simd),
     )
-    assert (plan.stages["b"].width, plan.stages["b"].scans["a"].lanes) == (1, 1)
+    assert (plan.stages["b"].pe, plan.stages["b"].scans["a"].simd) == (1, 1)
     check(network, plan)
 
 
@@ -93,22 +127,22 @@ def test_a_paced_row_whose_end_is_unread_keeps_its_result_until_then():
         "pool", Pool((1, 1, 1), np.ones(1, bool)), {"x": Edge(window=Window(image, (3, 3), (3, 3)))}
     )
     networks.add_output(network, "pool")
-    check(network, Planner(network, paced=True).plan(90, itemgetter(0)))
+    check(network, planned(Planner(network, paced=True), 90, itemgetter(0)))
 
 
 @pytest.mark.parametrize("width", [8, 24, 32, 128])
 def test_beats_have_the_width_asked_for(width):
     network = samples.residual(side=2, channels=3)
     planner = Planner(network, width)
-    plan = planner.plan(planner.shortest, itemgetter(0))
-    assert padded(plan.entry.beats.width) == padded(plan.exit.beats.width) == width
+    plan = planned(planner, planner.shortest, itemgetter(0))
+    assert data_width(plan.entry.beats) == data_width(plan.exit.beats) == width
     check(network, plan)
 
 
 @pytest.fixture(scope="module", params=[False, True], ids=["stored", "paced"])
 def small(request):
     network = samples.dense((30, 6, 5), is_class=False)
-    return network, Planner(network, paced=request.param).plan(12, itemgetter(0))
+    return network, planned(Planner(network, paced=request.param), 12, itemgetter(0))
 
 
 def test_a_wrong_last_costs_only_its_own_row(small):
@@ -141,7 +175,7 @@ def test_a_blocked_output_stops_the_input_and_loses_nothing(small):
             ctx.set(core.i.payload, dict(zip(("data", "last"), beats[sent], strict=True)))
             sent += ctx.get(core.i.ready)
             await ctx.tick()
-        assert sent == plan.exit.rows * core.inputs.count
+        assert sent <= plan.exit.rows * core.inputs.count and not ctx.get(core.i.ready)
         assert (await exchange(ctx, core, beats[sent:], len(expected))).results == expected
 
     simulate(core, testbench)

@@ -7,10 +7,12 @@ from hypothesis import strategies as st
 
 from bnn2pga.gateware.folded import Planner
 from bnn2pga.gateware.folded.digits import Digits
-from bnn2pga.network import Edge, Layer, Network, Window
+from bnn2pga.gateware.folded.requantise import find_line
+from bnn2pga.network import Edge, Layer, Network, Thresholds, Window
 from bnn2pga.network.folding import prune
 from tests import networks
 from tests.gateware.folded import samples
+from tests.gateware.folded.samples import planned
 
 
 @settings(derandomize=True, max_examples=60)
@@ -31,8 +33,31 @@ def test_few_bit_weights_take_no_more_memory_than_their_bits():
 
 
 def test_a_gain_per_neuron_is_not_stored_with_each_weight():
-    kernel = Planner(samples.scaled_scores()).plan(45, itemgetter(0)).stages["s"].kernel
-    assert kernel.matrices["x"].digits.stored_bits == 1
+    layer = planned(Planner(samples.scaled_scores()), 45, itemgetter(0)).stages["s"].layer
+    assert layer.matrices["x"].digits.stored_bits == 1
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_line_equals_its_thresholds_on_every_reachable_sum(seed):
+    rng = np.random.default_rng(seed)
+    count, low, high = rng.choice([15, 20, 255]), -rng.integers(0, 5000), rng.integers(0, 5000)
+    slopes = rng.choice([rng.uniform(0.1, 90, (3, 1)), np.full((3, 1), 2.0 ** (seed % 5))])
+    steps = np.ceil(slopes * (np.arange(count) - rng.uniform(0, count, (3, 1)))).astype(np.int64)
+    steps[:, ::2] += seed % 3 == 0  # ties that go to the even code, where the slope allows that
+    steps.sort(axis=1)
+    line = find_line(steps, low, high)
+    assert line or seed % 3 == 0
+    if line:
+        sums = np.arange(low, high + 1)[:, None]
+        values = line.gains * sums + line.offsets
+        assert -(1 << line.width - 1) <= values.min() <= values.max() < 1 << line.width - 1
+        codes = values >> line.shift
+        codes = np.where(codes & 1, values - (line.tie > 0), values + (line.tie < 0)) >> line.shift
+        assert (np.clip(codes, 0, count) == Thresholds(steps).apply(sums + 0 * codes)).all()
+
+
+def test_uneven_thresholds_have_no_line():
+    assert find_line(np.arange(1, 32)[None] ** 2, 0, 1000) is None
 
 
 def test_pruning_keeps_the_function():
@@ -56,18 +81,18 @@ def test_constant_and_unread_neurons_are_dropped():
 
 def test_convolutions_and_skips_buffer_lines_and_not_images():
     side = 64
-    plan = Planner(samples.residual(side)).plan(side * side * 9, itemgetter(-1))
+    plan = planned(Planner(samples.residual(side)), side * side * 9, itemgetter(-1))
     for node, source in (("b", "a"), ("c", "b"), ("c", "a"), ("pool", "c")):
         stage = plan.stages[node]
-        store, flow = stage.buffer(source), stage.scans[source].source
+        store, flow = stage.buffers[source], stage.scans[source].source
         assert store.depth * store.width <= flow.size * flow.bits * 4 // side
 
 
 @pytest.mark.parametrize("slack", [1, 1.9, 30.5])
 def test_a_large_input_image_is_not_stored_whole(slack):
     side = 128
-    plan = Planner(samples.residual(side)).plan(int(side * side * slack), itemgetter(-1))
-    store, flow = plan.stages["a"].buffer("x"), plan.entry.flow
+    plan = planned(Planner(samples.residual(side)), int(side * side * slack), itemgetter(-1))
+    store, flow = plan.stages["a"].buffers["x"], plan.entry.flow
     assert store.depth * store.width <= flow.size * flow.bits * 8 // side
 
 
@@ -79,12 +104,12 @@ def test_thresholds_that_differ_only_at_the_border_are_stored_once_per_kind_of_p
     )
     edge = Edge(np.ones((1, 3, 3, 1), np.int64), Window(image, (3, 3), padding=(1, 1)))
     network.add("conv", Layer(image, thresholds), {"x": edge})
-    plan = Planner(networks.add_output(network, "conv")).plan(400, itemgetter(0))
-    assert plan.stages["conv"].kernel.constants.shape == (2, 2, 1, 1)
+    plan = planned(Planner(networks.add_output(network, "conv")), 400, itemgetter(0))
+    assert plan.stages["conv"].way.stairs.steps.shape == (2, 2, 1, 1)
 
 
 def test_the_shortest_interval_is_a_clock_per_pixel_or_beat():
     assert Planner(samples.dense((64, 8, 4))).shortest == 1
     assert Planner(samples.dense((64, 8, 4)), 16).shortest == 4
     planner = Planner(samples.residual(side=6))
-    assert planner.shortest == 36 and planner.plan(35, itemgetter(0)) is None
+    assert planner.shortest == 36 and planned(planner, 35, itemgetter(0)) is None

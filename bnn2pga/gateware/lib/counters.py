@@ -1,45 +1,22 @@
-"""Delays and counters. Only control is reset: data means nothing unless control says so."""
+"""Counters: nested loops, and long delays of a pulse."""
 
 from collections.abc import Sequence
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth import Const, Module, Mux, Signal, Value
 
-SHIFTED_CLOCKS = 10  # a pulse waits this long in flip-flops, and longer in a counter
+from .delay import delay_flag, named
 
-
-def held(m: Module, value: Value, name: str, clocks: int = 1) -> Value:
-    """Data, `clocks` later."""
-    return _later(m, value, name, clocks, reset_less=True)
+SHIFTED_CLOCKS = 10  # up to here, a flip-flop per clock is smaller than a counter
 
 
-def flagged(m: Module, flag: Value, name: str, clocks: int = 1) -> Value:
-    """Control, `clocks` later."""
-    return _later(m, flag, name, clocks, reset_less=False)
-
-
-def _later(m: Module, value: Value, name: str, clocks: int, *, reset_less: bool) -> Value:
-    if not clocks or isinstance(value, Const):
-        return value
-    line = Signal(len(value) * clocks, name=name, reset_less=reset_less)
-    m.d.sync += line.eq(Cat(value, line))
-    return line[len(line) - len(value) :]
-
-
-def wired(m: Module, value: Value, name: str) -> Signal:
-    """A name for an expression, so that it is built once however often it is used."""
-    signal = Signal(len(value), name=name)
-    m.d.comb += signal.eq(value)
-    return signal
-
-
-def postponed(m: Module, pulse: Value, clocks: int, spacing: int, name: str) -> Value:
+def delay_pulse(m: Module, pulse: Value, clocks: int, spacing: int, name: str) -> Value:
     """Pulses that are at least `spacing` clocks apart, `clocks` later."""
     while (part := min(clocks, spacing)) > SHIFTED_CLOCKS:
         waiting = Signal(name=f"{name}_waiting")
         due = Loops(m, [part], waiting, name).last[0]
         m.d.sync += waiting.eq(pulse | waiting & ~due)
         pulse, clocks = due, clocks - part
-    return flagged(m, pulse, name, clocks)
+    return delay_flag(m, pulse, name, clocks)
 
 
 class Loops:
@@ -73,7 +50,7 @@ class Loops:
                 if restart is not None:
                     with m.If(restart):
                         m.d.sync += [index.eq(0), last.eq(0)]
-                advance = wired(m, advance & last, f"{name}{level}_ends")
+                advance = named(m, advance & last, f"{name}{level}_ends")
             self.index.append(index)
             self.last.append(last)
             self.ends.append(advance)

@@ -1,17 +1,27 @@
 """How memories lie in block RAM."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import gcd
 
 from bnn2pga.targets import BlockRam
 
-from .timing import Store, ceil_div
+from . import ceil_div
 
 _LOGIC_BITS = 512  # Yosys builds a table from logic if it has fewer bits per filled block
 
 
 @dataclass(frozen=True)
-class Placement:
+class Store:
+    """The shape of a memory: a buffer if it is `written`, otherwise a ROM."""
+
+    width: int
+    depth: int
+    written: bool = False
+
+
+@dataclass(frozen=True)
+class RamStyle:
     """A memory's `ram_style` (None leaves it to the tool), and any block that it must fill."""
 
     style: str | None = None
@@ -28,6 +38,9 @@ class Placement:
         tiling = tile(table, self.filled)
         is_large = table.width * table.depth >= _LOGIC_BITS * tiling.blocks
         return tiling.filled if self.style or is_large else table
+
+
+Place = Callable[[Store], RamStyle]  # decides where each memory goes
 
 
 @dataclass(frozen=True)

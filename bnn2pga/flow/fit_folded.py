@@ -1,0 +1,203 @@
+"""Searches the intervals of one network for the folded design that suits a goal."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import count, takewhile
+from math import ceil, isqrt, prod, sqrt
+from operator import attrgetter
+
+from bnn2pga.errors import FitError
+from bnn2pga.gateware.folded import FoldedPlan, Planner
+from bnn2pga.gateware.folded.layer_sweep import LayerSweep
+from bnn2pga.gateware.folded.planner import first_true
+from bnn2pga.gateware.folded.sweep import PoolSweep
+from bnn2pga.gateware.lib.macro import Pipelining
+from bnn2pga.network import Network
+from bnn2pga.options import Hardware
+from bnn2pga.targets import DEVICES, Device, family_for
+
+from .cost import Parts, plan_parts, stage_cost
+from .prices import Cost, Prices, total
+
+# How much of a device to aim for. The tools' time grows steeply with share and size, so large
+# devices get the smaller share.
+_LEAST_SHARE, _MOST_SHARE, _QUICK_CELLS = 0.55, 0.8, 16_000
+# Factors on the worth of a block RAM. A device's blocks are there anyway, so they start cheap, and
+# grow dearer until the design takes no more of them than there are.
+_CHEAPEST_BLOCKS, _DEAREST_BLOCKS, _BISECTIONS = 0.25, 256, 7
+_STEP_DOWN = 0.75  # of the cells of a design that could not be placed
+_HOPELESS = 1.3  # times the fewest cells so far; still shorter intervals then only cost more
+
+
+@dataclass(frozen=True)
+class Folding:
+    """A folded design, with the prices that chose it and the cost of its parts at those."""
+
+    plan: FoldedPlan
+    prices: Prices
+    parts: Parts
+
+    @property
+    def cost(self) -> Cost:
+        return total(self.parts.values())
+
+
+def prices_for(hardware: Hardware, exchange_rate: float = 1) -> Prices:
+    """A target's prices, with a factor on the worth of its block RAMs."""
+    clock = hardware.clock or Pipelining.fast(hardware.target).clock
+    worth = family_for(hardware.target).inferred_costs.block_ram_cells
+    return Prices(Pipelining(hardware.target, clock, hardware.effort), worth * exchange_rate)
+
+
+def ladder(longest: int) -> list[int]:
+    """The intervals that are tried whatever was asked for: two to each doubling."""
+    rungs = (round(sqrt(2) ** n) for n in count())
+    return sorted(set(takewhile(lambda rung: rung <= longest, rungs)))
+
+
+class FoldedFit:
+    """Finds designs from estimates. `reserve` is kept free on a device."""
+
+    def __init__(self, network: Network, hardware: Hardware, reserve: Cost) -> None:
+        pipelining = prices_for(hardware).pipelining
+        self._planner = Planner(network, hardware.stream_width, pipelining=pipelining)
+        self._hardware, self._reserve = hardware, reserve
+        self._design = cache(self._estimate)
+        pruned = self._planner.network
+        self._work = sum(
+            prod(pruned[name].shape[:-1]) * edge.weights.size
+            if edge.weights is not None
+            else pruned[name].size * prod(edge.window.kernel if edge.window else ())
+            for _, name, edge in pruned.graph.edges(data="edge")
+        )
+        self.shortest = self._planner.shortest
+        # With this much time, every stage does one thing per clock.
+        self.longest = max(self._work, len(pruned.input_levels), self.shortest)
+
+    def exact(self, design: Folding) -> Folding:
+        """The design with its netlists, which give its true latency and a closer cost."""
+        plan = self._planner.exact(design.plan)
+        return Folding(plan, design.prices, plan_parts(plan, design.prices))
+
+    def _estimate(self, interval: int, target: str, exchange_rate: float) -> Folding | None:
+        prices = prices_for(replace(self._hardware, target=target), exchange_rate)
+
+        def smallest(_: str, sweeps: Sequence[LayerSweep | PoolSweep]) -> LayerSweep | PoolSweep:
+            return min(sweeps, key=lambda sweep: prices.area(stage_cost(sweep, prices)))
+
+        # Rarely, the ports take one clock more at one interval than at a shorter one.
+        intervals = range(interval, self.shortest - 1, -1)
+        plan = next(filter(None, (self._planner.estimate(n, smallest) for n in intervals)), None)
+        return Folding(plan, prices, plan_parts(plan, prices)) if plan else None
+
+    def room(self, device: Device, share: float = 1) -> Cost:
+        """What the core may take: a `share` of the cells, and all block RAMs."""
+        cells = device.cells * share
+        return Cost(cells, device.block_rams, cells) + self._reserve * -1
+
+    def _traded(self, interval: int, target: str, block_rams: int) -> Folding | None:
+        """The design with the fewest cells within some block RAMs, or else the fewest blocks."""
+        interval, low, high = min(interval, self.longest), _CHEAPEST_BLOCKS, float(_DEAREST_BLOCKS)
+
+        def is_enough(exchange_rate: float) -> bool:
+            design = self._design(interval, target, exchange_rate)
+            return design is None or design.cost.block_rams <= block_rams
+
+        if is_enough(low):
+            high = low
+        elif is_enough(high):
+            for _ in range(_BISECTIONS):
+                middle = sqrt(low * high)
+                low, high = (low, middle) if is_enough(middle) else (middle, high)
+        return self._design(interval, target, high)
+
+    def _at(self, interval: int, target: str, room: Cost | None) -> Folding | None:
+        if room is None:
+            return self._design(min(interval, self.longest), target, 1)
+        design = self._traded(interval, target, room.block_rams)
+        return design if design and design.cost.fits(room) else None
+
+    def within(self, interval: int, target: str) -> Folding | None:
+        """The design with the fewest cells that takes a row at least every `interval` clocks.
+
+        Shorter intervals compete too, so that a longer one gives no larger design.
+        """
+        room = self.room(DEVICES[target]) if target in DEVICES else None
+        interval = min(interval, self.longest)
+        best = self._at(interval, target, room)
+        for rung in reversed(ladder(interval - 1)) if best else ():
+            design = self._at(rung, target, room)
+            if not design or not best or design.cost.cells > _HOPELESS * best.cost.cells:
+                break
+            best = min(best, design, key=lambda design: design.cost.cells)
+        return best
+
+    def _fastest(self, device: Device, room: Cost, shortest: int = 1) -> Folding | None:
+        shortest = max(shortest, self.shortest)
+        if shortest > self.longest or not self._at(self.longest, device.name, room):
+            return None
+        interval = first_true(lambda n: self._at(n, device.name, room) is not None, shortest)
+        return self._at(interval, device.name, room)
+
+    def designs(self) -> Iterator[Folding]:
+        """Estimates, best first. Each next one is for when the last cannot be placed."""
+        target, interval = self._hardware.target, self._hardware.interval
+        if interval and interval < self.shortest:
+            raise FitError(
+                f"--interval {interval} is too short for --arch folded, which takes at most one "
+                "beat or pixel per clock",
+                f"give at least {self.shortest}",
+            )
+        device = DEVICES.get(target)
+        if device and not interval:
+            share = min(max(_QUICK_CELLS / device.cells, _LEAST_SHARE), _MOST_SHARE)
+            rooms = self.room(device, share), self.room(device)
+            design = next(filter(None, (self._fastest(device, room) for room in rooms)), None)
+        else:
+            # With nothing to go by: halfway, in ratio, between all at once and one at a time.
+            design = self.within(interval or max(self.shortest, isqrt(self._work) + 1), target)
+        if design is None:
+            raise self.shortfall(DEVICES[target], interval)
+        while design:
+            yield design
+            design = self._smaller(design, device) if device and not interval else None
+
+    def _smaller(self, failed: Folding, device: Device) -> Folding | None:
+        """Either resource may have run out, so spare both if possible."""
+        room = replace(self.room(device), cells=failed.cost.cells * _STEP_DOWN)
+        rooms = replace(room, block_rams=room.block_rams - 1), room
+        slower = (self._fastest(device, room, failed.plan.interval + 1) for room in rooms)
+        return next(filter(None, slower), None)
+
+    def shortfall(self, device: Device, interval: int | None) -> FitError:
+        """What a device lacks, which part takes the most of that, and the ways out."""
+        tried = min(interval or self.longest, self.longest)
+        design = self._design(tried, device.name, 1)
+        if design is None or design.cost.fits(self.room(device)):
+            design = self._traded(tried, device.name, self.room(device).block_rams)
+        assert design is not None
+        lacks = []
+        for name, resource, has in (
+            ("logic cells", attrgetter("cells"), device.cells),
+            ("block RAMs", attrgetter("block_rams"), device.block_rams),
+            ("flip-flops", attrgetter("flip_flops"), device.cells),
+        ):
+            if (wanted := ceil(resource(design.cost + self._reserve))) > has:
+                most, part = max((resource(cost), part) for part, cost in design.parts.items())
+                lacks.append(
+                    f"{wanted:,} {name}, {wanted - has:,} more than its {has:,} "
+                    f"({ceil(most):,} for {part})"
+                )
+        usual = (other for other in DEVICES.values() if other.usual)
+        others = sorted(usual, key=lambda other: (other.family != device.family, other.cells))
+        ways = []
+        if larger := next((o for o in others if self._at(tried, o.name, self.room(o))), None):
+            ways.append(f"use --target {larger.name}")
+        if interval and (slower := self._fastest(device, self.room(device), interval)):
+            ways.append(f"give --interval {slower.plan.interval} or more")
+        when = f"at --interval {interval}" if interval else "even fully folded"
+        return FitError(
+            f"the network does not fit {device.name}: {when} it needs {' and '.join(lacks)}",
+            ", or ".join(ways) or "no known device is large enough, so use a smaller model",
+        )

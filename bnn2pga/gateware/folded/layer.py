@@ -1,0 +1,115 @@
+"""A layer's numbers, as the folded hardware stores them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import assert_never
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bnn2pga.cells.csd import digit_count
+from bnn2pga.network import Ints, Linear, Network, Table, Thresholds, bits_for
+
+from .activations import RawSteps, Way, linear_way, stepped_ways
+from .digits import Digits
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """One edge's weights, as `(channels, kernel height, kernel width, depth)`.
+
+    `tops` has the largest code of each channel of the source.
+    """
+
+    weights: Ints
+    digits: Digits
+    tops: Ints
+
+    @cached_property
+    def densities(self) -> list[NDArray[np.float64]]:
+        """For each digit and input channel, the share of the weights in which it is not 0."""
+        return [(part != 0).mean(axis=(0, 1, 2)) for part in self.digits.split(self.weights)]
+
+
+@dataclass(frozen=True, eq=False)
+class FoldedLayer:
+    """The hardware forms a raw sum in `0..top`; the layer's own is `gain·(raw - excess)`.
+
+    Each channel has its gain, the common factor of its weights, and its `excess`, which comes from
+    inverting inputs instead of negating them. `ways` are the circuits that can turn raw sums into
+    codes. Rows and columns of an image whose constants are the same share a class.
+    """
+
+    matrices: dict[str, Matrix]
+    top: int
+    excess: Ints
+    bits: int
+    ways: list[Way]
+    row_classes: Ints
+    column_classes: Ints
+
+    @classmethod
+    def of(cls, network: Network, name: str) -> "FoldedLayer":
+        layer, bits = network.layers[name], network.bits(name)
+        channels = layer.shape[-1]
+        edges = network.sources(name)
+        rows = {s: np.asarray(edge.weights).reshape(channels, -1) for s, edge in edges.items()}
+        gains = np.maximum(np.gcd.reduce(np.hstack(list(rows.values())), axis=1), 1)
+        matrices, excess, most = {}, np.zeros(channels, np.int64), np.zeros(channels, np.int64)
+        for source, edge in edges.items():
+            weights = rows[source] // gains[:, None]
+            shaped = weights.reshape(channels, *(edge.window.kernel if edge.window else (1, 1)), -1)
+            depth = edge.window.image[2] if edge.window else shaped.shape[-1]
+            digits = Digits.of(weights, with_zero=depth > shaped.shape[-1])
+            tops = network.code_range(source)[1].reshape(-1, depth).max(axis=0)
+            matrices[source] = Matrix(shaped, digits, tops)
+            added, largest = digits.reach(weights, network.bits(source))
+            excess += added
+            most += largest
+        top = int(most.max())
+
+        def raw(sums: Ints) -> Ints:
+            """The least raw sums that reach these."""
+            return np.clip(excess[:, None] - -sums // gains[:, None], 0, top + 1)
+
+        match activation := layer.activation:
+            case Linear(bias):
+                constants, *classes = _classes((bias - gains * excess)[..., None])
+                ways: list[Way] = [linear_way(gains, constants[..., 0], bits)]
+                return cls(matrices, top, excess, bits, ways, *classes)
+            case Thresholds(steps):
+                count = min(steps.shape[-1], int(network.code_range(name)[1].max()))
+                constants = raw(steps[..., :count])
+            case Table(steps, codes):
+                count = steps.shape[-1]
+                constants = np.concatenate([raw(steps), codes % (1 << bits)], axis=-1)
+            case _:
+                assert_never(activation)
+        constants, *classes = _classes(constants)
+        low, high = (raw(end.reshape(-1, channels, 1))[..., 0] for end in network.sum_range(name))
+        table = constants[..., count:] if isinstance(activation, Table) else None
+        stairs = RawSteps(constants[..., :count], table, low.min(0), high.max(0), top, bits)
+        return cls(matrices, top, excess, bits, stepped_ways(stairs), *classes)
+
+    @property
+    def sum_bits(self) -> int:
+        return bits_for(self.top)
+
+    @cached_property
+    def terms(self) -> dict[str, Ints]:
+        """Per source, the CSD digits that are not 0, for each tap and input of one position."""
+        return {s: digit_count(m.weights).sum(axis=0).ravel() for s, m in self.matrices.items()}
+
+
+def _classes(constants: Ints) -> tuple[Ints, Ints, Ints]:
+    """Constants by row class, column class and channel; then each row's and column's class."""
+    if constants.ndim == 2:
+        return constants[None, None], np.zeros(1, np.int64), np.zeros(1, np.int64)
+    classes = []
+    for axis in range(2):
+        seen: dict[bytes, int] = {}
+        lines = np.moveaxis(constants, axis, 0)
+        found = np.array([seen.setdefault(line.tobytes(), len(seen)) for line in lines])
+        constants = constants.take(np.unique(found, return_index=True)[1], axis)
+        classes.append(found)
+    return constants, classes[0], classes[1]

@@ -1,0 +1,174 @@
+"""Makes the plans of one network, at any interval."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from math import gcd
+from typing import NamedTuple, assert_never
+
+import numpy as np
+
+from bnn2pga.network import Input, Ints, Layer, Network, Output, Pool, Window
+from bnn2pga.network.folding import kept_elements, prune
+
+from ..lib.macro import Pipelining
+from .choices import layer_sweeps, pool_sweeps
+from .ends import Ends
+from .layer import FoldedLayer
+from .layer_sweep import LayerSweep
+from .plan import Entry, FoldedPlan
+from .stages import Gather, RunningArgmax, Stage
+from .sweep import PoolSweep, Sweep
+from .timing import Flow, Pace
+
+Choose = Callable[[str, Sequence[LayerSweep | PoolSweep]], LayerSweep | PoolSweep]
+STORED_BITS = 1 << 15  # a larger image or result is not stored whole: a few block RAMs
+
+
+class _Picks(NamedTuple):
+    """Codes, each as the position of its node in the network and its element there."""
+
+    nodes: Ints
+    elements: Ints
+
+
+class Planner:
+    """Plans one network. `paced` overrules the choice whether to store a row and its result."""
+
+    def __init__(
+        self,
+        network: Network,
+        stream_width: int | None = None,
+        paced: bool | None = None,
+        pipelining: Pipelining | None = None,
+    ) -> None:
+        self._kept = kept_elements(network)
+        self.network = network = prune(network)
+        self._pipelining = pipelining or Pipelining.fast()
+        self._layers = {name: FoldedLayer.of(network, name) for name in network.layers}
+        self._bits = {name: network.bits(name) for name in network}
+        # A word must not span two pixels of any window's image.
+        self._grains = dict.fromkeys(network, 0)
+        for source, _, edge in network.graph.edges(data="edge"):
+            if edge.window:
+                self._grains[source] = gcd(self._grains[source], edge.window.image[2])
+        # Inputs give their words first, then the other nodes in their order.
+        self._names = sorted(network, key=lambda name: name not in network.inputs)
+        self._picks = {name: self._picked(name) for name in network.outputs}
+        results = [
+            self._picks[name] if not node.is_class else ([self._names.index(name)], [0])
+            for name, node in network.outputs.items()
+        ]
+        nodes, elements = np.hstack(results)
+        order = np.lexsort((elements, nodes))
+        self._results = _Picks(nodes[order], elements[order])
+        if paced is None:
+            images = [name for name in network.inputs if self._grains[name]]
+            sizes = (sum(network.size(n) * self._bits[n] for n in s) for s in (images, self._picks))
+            paced = max(sizes) > STORED_BITS
+        self._ends = Ends(network, self._grains, tuple(order.tolist()), stream_width, paced)
+
+    def estimate(self, interval: int, choose: Choose) -> FoldedPlan | None:
+        """The plan in which `choose` picks each sweep, or None if the interval is too short.
+
+        It is quick, but not `Pace.exact`.
+        """
+        return self._plan(interval, choose, exact=False)
+
+    def exact(self, estimate: FoldedPlan) -> FoldedPlan:
+        """The same foldings, with their netlists and their true times."""
+
+        def same(name: str, sweeps: Sequence[LayerSweep | PoolSweep]) -> LayerSweep | PoolSweep:
+            chosen = estimate.stages[name]
+            assert isinstance(chosen, Sweep)
+            return next(sweep for sweep in sweeps if sweep.folding == chosen.folding)
+
+        plan = self._plan(estimate.interval, same, exact=True)
+        assert plan is not None
+        return plan
+
+    @cached_property
+    def shortest(self) -> int:
+        """The least interval that has a plan: a stage takes at most one pixel per clock."""
+        pixels = (self.network.size(n) // self.network[n].shape[-1] for n in self._layers)
+        return first_true(
+            lambda interval: self.estimate(interval, lambda _, sweeps: sweeps[0]) is not None,
+            max(pixels, default=1),
+        )
+
+    def _plan(self, interval: int, choose: Choose, *, exact: bool) -> FoldedPlan | None:
+        if (entry := self._ends.entry(interval)) is None:
+            return None
+        pace = Pace(interval, entry.earliest, self._pipelining, exact)
+        while plan := self._stages(entry, pace, choose):
+            # A paced row whose end no window reads must still be whole before its result is.
+            if (early := entry.last_beat - int(plan.exit.flow.times[-1])) <= 0:
+                break
+            pace = replace(pace, earliest=min(plan.waits) + early)
+        return plan
+
+    def _stages(self, entry: Entry, pace: Pace, choose: Choose) -> FoldedPlan | None:
+        flows = {name: flow for name, (_, flow) in entry.inputs.items()}
+        stages: dict[str, Stage] = {}
+
+        def add(name: str, stage: Stage) -> str:
+            stages[name], flows[name] = stage, stage.flow
+            return name
+
+        def gathered(name: str, picks: _Picks, bits: int) -> str:
+            """The stage that gives `picks`: their source, if they are just what it gives."""
+            first = self._names[picks.nodes[0]]
+            is_whole = np.array_equal(picks.elements, np.arange(flows[first].size))
+            if first in stages and is_whole and not np.ptp(picks.nodes):
+                return first
+            nodes, origins = np.unique(picks.nodes, return_inverse=True)
+            sources = {self._names[node]: flows[self._names[node]] for node in nodes}
+            while name in self.network.graph or name in stages:
+                name += " picks"
+            return add(name, Gather(sources, origins, picks.elements, bits, pace))
+
+        for name in self.network:
+            match node := self.network[name]:
+                case Layer() | Pool():
+                    if not (sweeps := self._sweeps(name, node, flows, pace)):
+                        return None
+                    add(name, choose(name, sweeps))
+                case Output(is_class=True):
+                    bits = max(self._bits[source] for source in self.network.sources(name))
+                    origin = gathered(name, self._picks[name], bits)
+                    add(name, RunningArgmax(origin, flows[origin], pace))
+                case Input() | Output():
+                    pass
+                case _:
+                    assert_never(node)
+        origin = gathered("results", self._results, max(self._bits[n] for n in self._picks))
+        exit_ = self._ends.exit(origin, flows[origin], pace.interval)
+        return FoldedPlan(pace.interval, entry, stages, exit_, self._kept) if exit_ else None
+
+    def _sweeps(
+        self, name: str, node: Layer | Pool, flows: dict[str, Flow], pace: Pace
+    ) -> Sequence[LayerSweep | PoolSweep]:
+        sources = {
+            source: (flows[source], edge.window or Window((1, 1, flows[source].size), (1, 1)))
+            for source, edge in self.network.sources(name).items()
+        }
+        height, width, channels = (1, 1, *node.shape)[-3:]
+        rest = (height, width, channels), sources, self._grains[name], pace
+        if isinstance(node, Pool):
+            return list(pool_sweeps(node.is_max, self._bits[name], *rest))
+        return list(layer_sweeps(self._layers[name], *rest))
+
+    def _picked(self, output: str) -> _Picks:
+        edges = self.network.sources(output)
+        picks = np.array([edge.picks for edge in edges.values()])
+        nodes = np.array([self._names.index(source) for source in edges])
+        return _Picks(nodes[picks.argmax(axis=0)], picks.max(axis=0))
+
+
+def first_true(holds: Callable[[int], bool], low: int) -> int:
+    """The least number from `low` up for which `holds`, which must hold for all large ones."""
+    high = low
+    while not holds(high):
+        low, high = high + 1, 2 * high
+    return low + bisect_left(range(low, high), True, key=holds)

@@ -1,0 +1,206 @@
+"""The schedule of a layer or a pool: nested loops that sweep windows over its sources."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from bnn2pga.network import Bools, Ints
+
+from ..lib import ceil_div
+from ..lib.blocks import Store
+from ..lib.macro import Macro, argmax
+from .scan import Scan
+from .timing import Flow, Pace
+
+READ_CLOCKS = 3  # from a step to its codes: address, buffer, mask
+_TIMED_LINES = 8  # at each end of an image, by a plan that is not exact; more than padding spans
+
+
+class Counts(NamedTuple):
+    """A sweep's loops, innermost first."""
+
+    clocks: int  # of one sum
+    folds: int  # sets of neurons that take turns on the PEs
+    blocks: int  # of channels, which different neurons read
+    columns: int
+    rows: int
+
+
+class _Reads(NamedTuple):
+    """The buffer's `words` that are read, with their first and last times from the start."""
+
+    words: Ints
+    first: Ints
+    last: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep(ABC):
+    """Takes one step per clock, in which each of `pe` PEs works on the SIMD lanes of the `scans`.
+
+    The results have `bits` bits, and leave `lanes` to a word.
+    """
+
+    shape: tuple[int, int, int]
+    bits: int
+    scans: dict[str, Scan]
+    pe: int
+    lanes: int
+    pace: Pace
+
+    @property
+    @abstractmethod
+    def tree_clocks(self) -> int:
+        """From a step's codes to its partial results."""
+
+    @property
+    def activation_clocks(self) -> int:
+        """From a word of results to its codes."""
+        return 0
+
+    @property
+    def read_clocks(self) -> int:
+        return READ_CLOCKS
+
+    @property
+    def folding(self) -> tuple[object, ...]:
+        """Tells this sweep from the node's others, whatever the times."""
+        scans = [(scan.blocks, scan.pack, scan.taps, scan.slides) for scan in self.scans.values()]
+        return self.pe, self.lanes, *scans
+
+    @cached_property
+    def steps(self) -> int:
+        """Of one sum."""
+        return max(scan.steps for scan in self.scans.values())
+
+    @property
+    def words(self) -> int:
+        """That the PEs' results fill."""
+        return self.pe // self.lanes
+
+    @cached_property
+    def counts(self) -> Counts:
+        """A sum of one step lasts until its words have left, and has that step last."""
+        blocks = next(iter(self.scans.values())).blocks
+        folds = ceil_div(self.shape[2] // blocks, self.pe)
+        height, width, _ = self.shape
+        return Counts(max(self.steps, self.words), folds, blocks, self.lead + width, height)
+
+    @cached_property
+    def lead(self) -> int:
+        return max(scan.lead for scan in self.scans.values())
+
+    @property
+    def busy(self) -> int:
+        """The clocks of work for one row of inputs."""
+        return prod(self.counts)
+
+    @property
+    def block_words(self) -> int:
+        return ceil_div(self.shape[2] // self.counts.blocks, self.lanes)
+
+    @property
+    def pixel_words(self) -> int:
+        return self.block_words * self.counts.blocks
+
+    @cached_property
+    def pitch(self) -> int:
+        """Clocks per line of the image. In step with its sources, a stage buffers few lines."""
+        interval, wanted = self.pace.interval, 0
+        for scan in self.scans.values():
+            times, rows = scan.source.times, scan.window.image[0]
+            given = int(times[len(times) // rows] - times[0]) if rows > 1 else 0
+            wanted = max(wanted, max(given, interval // rows) * scan.window.stride[0])
+        return max(self.busy // self.shape[0], min(wanted, interval // self.shape[0]))
+
+    @property
+    def pause(self) -> int:
+        """The idle clocks between two lines."""
+        return self.pitch - self.busy // self.shape[0] if self.shape[0] > 1 else 0
+
+    def positions(self, axis: int) -> Ints:
+        return np.arange(-self.lead if axis else 0, self.shape[axis])
+
+    @cached_property
+    def _reads(self) -> dict[str, _Reads]:
+        clocks, folds, blocks, *_ = self.counts
+        lines, result = self.positions(0), {}
+        if not self.pace.exact:
+            lines = np.union1d(lines[:_TIMED_LINES], lines[-_TIMED_LINES:])
+        for name, scan in self.scans.items():
+            rows, *row_times = scan.reads(0, lines, self.pitch)
+            columns, *column_times = scan.reads(1, self.positions(1), clocks * folds * blocks)
+            within = np.add.outer(np.arange(blocks) * clocks * folds, np.arange(scan.counts[0]))
+            within = within.ravel() + 1 + clocks - self.steps
+            pixels = np.add.outer(rows * scan.window.image[1], columns)
+            first, last = (
+                np.add.outer(np.add.outer(*pair), within).ravel()
+                for pair in zip(row_times, column_times, strict=True)
+            )
+            words = np.add.outer(pixels * len(within), np.arange(len(within))).ravel()
+            result[name] = _Reads(words, first, last + (folds - 1) * clocks)
+        return result
+
+    @cached_property
+    def start(self) -> int:
+        """The time of the first step: the earliest at which no read comes before its write."""
+        return max(
+            int((self.scans[name].written(words) + 1 - first).max(initial=self.pace.earliest))
+            for name, (words, first, _) in self._reads.items()
+        )
+
+    @cached_property
+    def buffers(self) -> dict[str, Store]:
+        """Each source's ring buffer."""
+        result = {}
+        for name, (words, _, last) in self._reads.items():
+            scan = self.scans[name]
+            depth = scan.depth(words, self.start + last, self.pace.interval)
+            result[name] = Store(scan.word_lanes * scan.source.bits, depth, written=True)
+        return result
+
+    @property
+    def step_clocks(self) -> int:
+        """From a step to its partial result."""
+        return self.read_clocks + self.tree_clocks
+
+    @property
+    def result_clocks(self) -> int:
+        """From a sum's last step to the first word of results."""
+        return self.step_clocks + (self.steps > 1) + (self.words > 1)
+
+    @cached_property
+    def flow(self) -> Flow:
+        clocks, folds, blocks, *_ = self.counts
+        fold, word = np.divmod(np.arange(self.block_words), self.words)
+        times = fold * clocks + word
+        times = np.add.outer(np.arange(self.shape[1] * blocks) * clocks * folds, times)
+        times = np.add.outer(np.arange(self.shape[0]) * self.pitch, times).ravel()
+        first = self.start + self.lead + clocks - 1 + self.result_clocks + self.activation_clocks
+        return Flow(prod(self.shape), self.bits, self.lanes, first + times)
+
+
+@dataclass(frozen=True, eq=False)
+class PoolSweep(Sweep):
+    """A pool, in which each PE takes the largest of one channel's taps."""
+
+    is_max: Bools
+
+    @property
+    def scan(self) -> Scan:
+        (scan,) = self.scans.values()
+        return scan
+
+    @cached_property
+    def macro(self) -> Macro | None:
+        """One PE, if a step has several taps."""
+        taps, bits = prod(self.scan.taps), self.scan.source.bits
+        return argmax(taps, bits, self.pace.pipelining, indexed=False) if taps > 1 else None
+
+    @property
+    def tree_clocks(self) -> int:
+        return self.macro.latency if self.macro else 0

@@ -1,0 +1,36 @@
+"""Delay lines."""
+
+from amaranth import Cat, Const, Module, Mux, Signal, Value
+
+WIDEST_BUS = 1 << 16  # Amaranth's limit, and the least that a Verilog tool must accept
+
+
+def named(m: Module, value: Value, name: str) -> Signal:
+    """A name for an expression, so that it is built once however often it is used."""
+    signal = Signal(len(value), name=name)
+    m.d.comb += signal.eq(value)
+    return signal
+
+
+def delay(
+    m: Module,
+    value: Value,
+    name: str,
+    clocks: int = 1,
+    *,
+    enable: Value | None = None,
+    reset: bool = False,
+) -> Value:
+    """`value`, `clocks` later. Only clocks in which `enable` is high count."""
+    while clocks and len(value) and not isinstance(value, Const):
+        stages = min(clocks, WIDEST_BUS // len(value))
+        line = Signal(stages * len(value), name=name, reset_less=not reset)
+        shifted = Cat(value, line[: -len(value)])
+        m.d.sync += line.eq(shifted if enable is None else Mux(enable, shifted, line))
+        value, clocks = line[-len(value) :], clocks - stages
+    return value
+
+
+def delay_flag(m: Module, flag: Value, name: str, clocks: int = 1) -> Value:
+    """A control signal, `clocks` later. A reset clears the whole line."""
+    return delay(m, flag, name, clocks, reset=True)

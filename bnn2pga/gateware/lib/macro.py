@@ -1,0 +1,154 @@
+"""Macros: netlists from `cells`, pipelined and written in a family's primitives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
+from itertools import accumulate, pairwise
+from typing import Any
+
+from amaranth import EnableInserter, Module, Signal, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from bnn2pga.cells import Block, Netlist
+from bnn2pga.cells.argmax import tournament
+from bnn2pga.cells.fabric import Fabric, fabric_for
+from bnn2pga.cells.logic import fold
+from bnn2pga.cells.netlist import Circuit, Word, live_cells
+from bnn2pga.cells.polarity import settle_polarity
+from bnn2pga.cells.schedule import Schedule, schedule
+from bnn2pga.targets import GENERIC, cell_costs_for, family_for
+
+from ..tree.node import Bus, NodeModule
+from .repeated import Repeated
+
+_USUAL_CHAIN = 8  # cells
+
+
+@dataclass(frozen=True)
+class Pipelining:
+    """What macros are built for: a `--target`, a clock in MHz or None, and an `--effort`."""
+
+    target: str
+    clock: float | None
+    effort: int = 1
+
+    @classmethod
+    def fast(cls, target: str = GENERIC.name) -> "Pipelining":
+        """For a period of one carry chain and two LUTs, which counters and memories need anyway."""
+        costs = cell_costs_for(target)
+        chain = costs.chain_delay + _USUAL_CHAIN * costs.carry_delay
+        return cls(target, 1e6 / (costs.register_delay + chain + 2 * costs.lut_delay))
+
+    @property
+    def registers_take_cells(self) -> bool:
+        return family_for(self.target).inferred_costs.flip_flop_takes_cell
+
+    @cached_property
+    def fabric(self) -> Fabric:
+        fabric = fabric_for(self.target)
+        return fabric.at_clock(self.clock) if self.clock else fabric
+
+
+@dataclass(frozen=True, eq=False)
+class Macro:
+    """A function from `inputs` bits to words of the widths `outputs`, at one result per clock.
+
+    Its inputs should come from registers, and with a clock its outputs do, `latency` clocks later.
+    """
+
+    block: Block
+    fabric: Fabric
+    schedule: Schedule
+    inputs: int
+    outputs: tuple[int, ...]
+    latency: int
+
+    @classmethod
+    def of(
+        cls, circuit: Circuit, inputs: Word, outputs: Sequence[Word], pipelining: Pipelining
+    ) -> "Macro":
+        """The part of a circuit that `outputs` need."""
+        block = _bitwise(Block(live_cells(circuit.cells, sum(outputs, ()))), inputs, outputs)
+        block = settle_polarity(block, circuit, pipelining.fabric)
+        return cls._scheduled(block, outputs, pipelining)
+
+    @classmethod
+    def of_block(
+        cls, block: Block, inputs: Word, outputs: Sequence[Word], pipelining: Pipelining
+    ) -> "Macro":
+        """A lowered node. An input that it does not read is `FALSE`."""
+        return cls._scheduled(_bitwise(block, inputs, outputs), outputs, pipelining)
+
+    @classmethod
+    def _scheduled(cls, block: Block, outputs: Sequence[Word], pipelining: Pipelining) -> "Macro":
+        netlist = Netlist(pipelining.fabric, {"x": block})
+        plan = schedule(netlist, ["x"], pipelining.clock)["x"]
+        widths = tuple(map(len, outputs))
+        return cls(block, netlist.fabric_of("x"), plan, len(block.inputs["x"]), widths, plan.end[0])
+
+    @property
+    def first_stage(self) -> int:
+        """The schedule's stage of the inputs: it counts the register before them."""
+        return min(1, self.latency)
+
+
+def _bitwise(block: Block, inputs: Word, outputs: Sequence[Word]) -> Block:
+    """The block with one source, `x`, and with each bit as an element."""
+    return replace(
+        block,
+        inputs={"x": {place: (bit,) if bit else () for place, bit in enumerate(inputs)}},
+        outputs={place: (bit,) for place, bit in enumerate(sum(outputs, ()))},
+    )
+
+
+@cache
+def argmax(count: int, bits: int, pipelining: Pipelining, *, indexed: bool = True) -> Macro:
+    """From `count` codes to the largest and, if `indexed`, the lowest index that has it."""
+    circuit, fabric = Circuit(), pipelining.fabric
+    codes = [circuit.word(bits) for _ in range(count)]
+    inputs = sum(codes, ())
+    if bits == 1 and not indexed:
+        return Macro.of(circuit, inputs, [(fold(circuit, inputs, bool, fabric),)], pipelining)
+    best, index, _ = tournament(circuit, codes, fabric, indexed=indexed)
+    return Macro.of(circuit, inputs, [best, index] if indexed else [best], pipelining)
+
+
+class MacroModule(wiring.Component):
+    """A macro from `x` to `y`. If it has an `enable`, it stands still while that is low."""
+
+    def __init__(self, macro: Macro, has_enable: bool) -> None:
+        self._macro, self._has_enable = macro, has_enable
+        ports = {"x": In(macro.inputs), "y": Out(sum(macro.outputs))}
+        super().__init__(ports | ({"enable": In(1)} if has_enable else {}))
+
+    def elaborate(self, platform: Any) -> Any:
+        macro = self._macro
+        source = Bus(self.x, tuple(range(len(self.x))), 1, macro.first_stage)
+        result = Bus(self.y, tuple(range(len(self.y))), 1, macro.first_stage + macro.latency)
+        module = NodeModule(macro.block, macro.schedule, {"x": source}, result, macro.fabric)
+        return EnableInserter(self.enable)(module) if self._has_enable else module
+
+
+class Instantiator:
+    """Adds macros to the module `m` of the node `label`. The Verilog defines each only once."""
+
+    def __init__(self, m: Module, label: str, enable: Value | None) -> None:
+        self._m, self._label, self._enable = m, label, enable
+        self._kinds: dict[Macro, str] = {}
+
+    def __call__(self, macro: Macro, inputs: Value, name: str) -> list[Value]:
+        """The macro's outputs."""
+        # No name from a model has two underscores in a row.
+        kind = self._kinds.setdefault(macro, f"{self._label}__{name}")
+        enable = {"enable": self._enable} if macro.latency and self._enable is not None else {}
+        result = Signal(sum(macro.outputs), name=f"{name}_y")
+        self._m.submodules[name] = Repeated(
+            kind,
+            partial(MacroModule, macro, bool(enable)),
+            clocked=bool(macro.latency),
+            x=inputs,
+            y=result,
+            **enable,
+        )
+        return [result[a:b] for a, b in pairwise(accumulate(macro.outputs, initial=0))]

@@ -1,0 +1,104 @@
+"""ROMs and ring buffers, as memories that a synthesis tool infers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from amaranth import Cat, Const, Module, Signal, Value
+from amaranth.lib.memory import Memory
+from amaranth.utils import ceil_log2
+from numpy.typing import NDArray
+
+from bnn2pga.network import Ints
+
+from .blocks import RamStyle, Store
+from .delay import delay, named
+
+Bits = NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class Words:
+    """A stream with no `ready`: whoever sends a word knows that it has room."""
+
+    data: Value
+    valid: Value
+
+
+def bit_columns(numbers: Ints, bits: int) -> Bits:
+    """`(depth, ...)` numbers as `(depth, columns)` bits, each number's lowest bit first."""
+    columns: Bits = ((numbers[..., None] >> np.arange(bits)) & 1).astype(np.uint8)
+    return columns.reshape(len(numbers), -1)
+
+
+def rom(
+    m: Module, address: Value, bits: Bits, placement: RamStyle, name: str, clocks: int = 1
+) -> Value:
+    """A row of `bits`, `clocks` after its address. Constant and repeated columns take no room."""
+    columns = np.ascontiguousarray(bits.T)
+    varies = (columns != columns[:, :1]).any(axis=1)
+    if not varies.any():
+        return Const(_number(bits[0]), bits.shape[1])
+    places: dict[bytes, int] = {}
+    found = [
+        2 + places.setdefault(column.tobytes(), len(places)) if moves else int(column[0])
+        for column, moves in zip(columns, varies, strict=True)
+    ]
+    stored = np.frombuffer(b"".join(places), np.uint8).reshape(len(places), -1).T
+    shape = placement.padded(Store(len(places), len(stored)))
+    # Spare columns repeat others, since a tool drops constant ones.
+    stored = stored.take(np.arange(shape.width), axis=1, mode="wrap")
+    port = memory(m, shape, placement, name, [*map(_number, stored)]).read_port()
+    m.d.comb += port.addr.eq(address)
+    row = Signal(len(found), name=f"{name}_row")
+    data = delay(m, port.data, f"{name}_held", clocks - 1)
+    m.d.comb += row.eq(Cat(data[n - 2] if n >= 2 else Const(n, 1) for n in found))
+    return row
+
+
+def _number(bits: Bits) -> int:
+    return int.from_bytes(np.packbits(bits, bitorder="little").tobytes(), "little")
+
+
+def memory(
+    m: Module, shape: Store, placement: RamStyle | None, name: str, init: Sequence[int] = ()
+) -> Memory:
+    """A memory of which no word is used in the clock in which it is written.
+
+    With a `placement`, an attribute tells Yosys so, and it adds no logic for that case.
+    """
+    attrs: dict[str, int | str] = {"no_rw_check": 1} if placement else {}
+    if placement and placement.style:
+        attrs["ram_style"] = placement.style
+    m.submodules[name] = made = Memory(shape=shape.width, depth=shape.depth, init=init, attrs=attrs)
+    return made
+
+
+class Ring:
+    """A ring buffer of the latest words, whose depth is a power of two.
+
+    Word `n` since the reset is at address `n` modulo the depth, from the clock after it came.
+    """
+
+    def __init__(
+        self, m: Module, words: Words, store: Store, placement: RamStyle, name: str
+    ) -> None:
+        self._m, self._name = m, name
+        self.address_bits = ceil_log2(store.depth)
+        if store.depth == 1:
+            self._word = delay(m, named(m, words.data, f"{name}_in"), name, enable=words.valid)
+            return
+        written = Signal(self.address_bits, name=f"{name}_written")
+        with m.If(words.valid):
+            m.d.sync += written.eq(written + 1)
+        self._memory = memory(m, store, placement, name)
+        port = self._memory.write_port()
+        m.d.comb += [port.addr.eq(written), port.data.eq(words.data), port.en.eq(words.valid)]
+
+    def read(self, address: Value, clocks: int = 1) -> Value:
+        """The word at `address`, a clock later. A ring of one word can give it with no `clocks`."""
+        if not self.address_bits:
+            return delay(self._m, self._word, f"{self._name}_read", clocks)
+        port = self._memory.read_port()
+        self._m.d.comb += port.addr.eq(address)
+        return port.data

@@ -1,0 +1,31 @@
+"""The binary search of thresholds that come from a memory or from registers."""
+
+from collections.abc import Callable
+
+from amaranth import Cat, Module, Value
+
+from .delay import delay, named
+
+
+def candidates(bits: int, level: int) -> slice:
+    """Which of `2**bits - 1` thresholds a search can meet once it has found `level` bits."""
+    stride = 1 << bits - level
+    return slice(stride // 2 - 1, None, stride)
+
+
+def count_reached(
+    m: Module, total: Value, bits: int, threshold: Callable[[Value], Value], *, pipelined: bool
+) -> Value:
+    """How many of `2**bits - 1` rising thresholds `total` reaches: a comparison per bit.
+
+    `threshold(found)` gives that one of the `candidates` which the bits found so far select. If
+    `pipelined`, it takes a clock, the first threshold comes with `total`, and the latency is
+    `2·bits - 1`. Otherwise there is no register.
+    """
+    found: Value = Cat()
+    for level in range(bits):
+        bound = threshold(found)
+        if pipelined and level:
+            total, found = delay(m, total, "searched", 2), delay(m, found, "found")
+        found = (delay if pipelined else named)(m, Cat(total >= bound, found), "found")
+    return found
