@@ -12,6 +12,7 @@ from bnn2pga.checks import testbench_files
 from bnn2pga.flow.compile import Compilation, circuits
 from bnn2pga.flow.prices import Cost
 from bnn2pga.host import c_header
+from bnn2pga.network.drawing import small_parts
 from bnn2pga.network.facts import describe
 from bnn2pga.network.store import save_network
 from bnn2pga.options import Hardware, verb
@@ -91,7 +92,8 @@ def written(
     path = Path(options.out or Path("hdl_out", stem if stem.strip(".") else "network"))
     design = Design(path, manifest, network)
     notes = source.notes + listed_findings(describe(network), "never fires")
-    findings = Findings(Provenance(model, notes, source.near_steps()))
+    units = source.units() if small_parts(network) else {}
+    findings = Findings(Provenance(model, notes, source.near_steps(), units))
     sources = circuit.files(model)
     with progress.step("Writing the test bench and the report"):
         save_network(network, saved := io.BytesIO())

@@ -18,7 +18,7 @@ from bnn2pga.readers import ReadModel
 from bnn2pga.readers.tables.arrays import split
 from bnn2pga.readers.tables.rows import Rows, read_rows
 from bnn2pga.results.scores import Inputs, Scores
-from bnn2pga.scoring import are_probabilities, measure_network
+from bnn2pga.scoring import are_probabilities, measure_network, with_changes
 from bnn2pga.scoring.expected import ExactModel, with_differences
 from bnn2pga.scoring.ties import NearSteps
 from bnn2pga.scoring.values import Array
@@ -73,8 +73,7 @@ class Feed:
                 if chunk is not None:
                     kept.append(chunk)
             if self._model.approximate:
-                changed = self._model.changed_rows(rows.values)
-                self._changes.append(1.0 * (np.arange(len(rows.codes)) < changed))
+                self._changes.append(self._model.changes(rows.values))
             yield rows.codes
 
     @property
@@ -105,11 +104,7 @@ class Feed:
                 np.concatenate(self._expected),
             )
         if self._changes:
-            changes = np.concatenate(self._changes)
-            scores = replace(scores, changed_rows=int(np.count_nonzero(changes)))
-            if not any(node.is_class for node in network.outputs.values()):
-                mean, largest = float(changes.mean()), float(changes.max())
-                scores = replace(scores, mean_change=mean, largest_change=largest)
+            scores = with_changes(scores, network, np.concatenate(self._changes))
         return replace(scores, inputs=self.inputs)
 
     @cached_property

@@ -10,12 +10,15 @@ from bnn2pga.network.facts import Facts, NodeFacts, describe
 from bnn2pga.options import Data, Reading, verb
 from bnn2pga.options.verbs import InspectOptions
 from bnn2pga.readers import MissingRange, ReadModel, read_model
-from bnn2pga.readers.tables.rows import input_sample
+from bnn2pga.readers.tables.rows import Source, input_sample, read_rows
 from bnn2pga.results.result import Result, columns, counted, plain
+from bnn2pga.results.scores import Scores
+from bnn2pga.scoring import with_changes
 
 from .data import Feed
 
 _LISTED = 10  # findings of one kind, in text
+_CALIBRATION_ROWS = 1000  # enough to tell a change of one point
 _ASCII = str.maketrans("×−", "x-")
 _CHECKED_ROWS = 16  # a misread operator shows on nearly any row; `build` checks more
 
@@ -29,7 +32,7 @@ def read(options: InspectOptions) -> Network:
 def load(options: InspectOptions, data: Data | None = None) -> ReadModel:
     """Read a model, and check on a few rows that the network equals it."""
     source = load_unchecked(options, data)
-    check = source.check()
+    check = source.check(most=_CHECKED_ROWS)
     if check and not check.passed:
         name = options.model if isinstance(options.model, str | PathLike) else "the model"
         raise CheckError(
@@ -51,11 +54,24 @@ def load_unchecked(options: InspectOptions, data: Data | None = None) -> ReadMod
             raise InputError("the network has no output; add an Output node")
         return ReadModel(model)
     try:
-        return read_model(model, reading, synthesize=_synthesize)
+        source = read_model(model, reading, synthesize=_synthesize)
     except MissingRange:
         if data is None or data.inputs is None:
             raise
         return read_model(model, reading, sample=input_sample(data.inputs, header=data.header))
+    if reading.calibration is None or (data and data.inputs is not None):
+        return source
+    return replace(source, notes=source.notes + _calibration_changes(source, reading.calibration))
+
+
+def _calibration_changes(source: ReadModel, calibration: Source) -> list[str]:
+    """What the rounding does to the first rows of `--calibration`, for want of other rows."""
+    try:
+        values = next(read_rows(source.network, calibration)).values[:_CALIBRATION_ROWS]
+    except InputError:  # they give ranges even where they lie off the input's grid
+        return []
+    found = with_changes(Scores(len(values)), source.network, source.changes(values))
+    return [f"{found.rounding} These are from --calibration; --inputs measures others."]
 
 
 def feed_for(source: ReadModel, options: InspectOptions, data: Data) -> Feed:

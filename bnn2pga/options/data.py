@@ -44,6 +44,7 @@ class Data(Options):
         save = Path(self.save)
         if save.suffix != ".npy" or save.is_dir():
             raise InputError(f"--save writes a NumPy file, and {save} is none; end it in .npy")
-        for name, source in sources.items():
+        # A verb's other options, such as --calibration, name files too.
+        for name, source in (vars(self) | {"save": None}).items():
             if isinstance(source, str | Path) and Path(source).resolve() == save.resolve():
                 raise InputError(f"--save {save} would overwrite --{name}; choose another name")

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from bnn2pga.network import Network
-from bnn2pga.results.scores import Metrics
+from bnn2pga.network import Floats, Network
+from bnn2pga.results.scores import Metrics, Scores
 
 from .values import Array, ValueGrid, are_probabilities, matching
 
@@ -72,3 +72,11 @@ def _negative_label(grid: ValueGrid, labels: Array) -> int | None:
     if not np.all((grid.high > 0) & has_sign):
         return None
     return next((n for n in (0, -1) if np.isin(labels, (n, 1)).all()), None)
+
+
+def with_changes(scores: Scores, network: Network, changes: Floats) -> Scores:
+    """Add how far each row's result is from that of the model with nothing rounded."""
+    scores = replace(scores, changed_rows=int(np.count_nonzero(changes)))
+    if any(node.is_class for node in network.outputs.values()):
+        return scores
+    return replace(scores, mean_change=float(changes.mean()), largest_change=float(changes.max()))

@@ -7,6 +7,7 @@ from sklearn.metrics import mean_absolute_error, r2_score
 import bnn2pga
 from bnn2pga.network import Network
 from bnn2pga.scoring import measure
+from tests.readers.onnx.graphs import Builder
 
 ROWS = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
 
@@ -87,3 +88,18 @@ def test_only_unbalanced_classes_show_their_recall():
     unbalanced = measure(results, np.array(list("aaaabb")), regression=False)
     assert unbalanced.recall == [1, 0.5] and "b: 50.0%, a: 100.0%" in str(unbalanced)
     assert "Recall" not in str(measure(results, np.array(list("aaabbb")), regression=False))
+
+
+def test_rounding_reports_its_effect_on_the_inputs_or_else_on_the_calibration(tmp_path):
+    rng, g = np.random.default_rng(0), Builder()
+    first, second = rng.normal(size=(2, 3, 3)).astype(np.float32)
+    model = g.model(g.MatMul(g.Relu(g.MatMul(g.input(3), first)), second))
+    np.save(file := tmp_path / "x.npy", rows := rng.normal(size=(50, 3)).astype(np.float32))
+    given = {"precision": 5, "calibration": file, "output": "scores"}
+    ran = bnn2pga.run(model, inputs=rows, **given)
+    errors = np.abs(ran.outputs - np.maximum(rows @ first, 0) @ second).max(axis=1)
+    assert ran.scores.largest_change == pytest.approx(errors.max(), rel=1e-3)
+    assert ran.scores.mean_change == pytest.approx(errors.mean(), rel=1e-3)
+    assert ran.scores.rounding in str(bnn2pga.inspect(model, **given))
+    with pytest.raises(bnn2pga.InputError, match="would overwrite --calibration"):
+        bnn2pga.run(model, inputs=rows, save=file, **given)

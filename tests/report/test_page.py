@@ -1,4 +1,5 @@
 import itertools
+import json
 import re
 import shlex
 import shutil
@@ -23,6 +24,7 @@ from bnn2pga.tools.manifest import Manifest, ProbePoint
 from tests.cli import user
 from tests.damage import damaged_json
 from tests.networks import plain_input, random_convolutional, random_dense, xor
+from tests.readers.onnx.graphs import Builder
 from tests.report.browser import evaluate, needs_chromium
 
 NASTY = '</script><img src=x onerror=fail()> <!-- "é" */ & {{ 1 }}'
@@ -238,6 +240,15 @@ def test_the_sizes_that_were_trained_are_plotted():
     network.sizes = tuple(TrainedSize(*x, "held-out accuracy", "xc7", x[0] == 500) for x in pairs)
     read = Read(page(network))
     assert "200 90.00% 500 95.10% this model" in read.text and read.tags.count("circle") == 2
+
+
+def test_a_ternary_neuron_of_a_trained_model_shows_its_value(tmp_path):
+    g, weights = Builder(), np.float32([[1, -1], [1, 1]])
+    hidden = g.Sign(g.MatMul(g.input(2), weights))
+    bnn2pga.compile(g.model(g.Sign(g.MatMul(hidden, weights))), tmp_path, input_range="-1:1")
+    text = (tmp_path / "report.html").read_text("utf-8")
+    signals = json.loads(re.search('id="signals">(.*?)</script>', text)[1])
+    assert len(signals) == 8 and all(signal["unit"] in ([-1, 1], [1, -1]) for signal in signals)
 
 
 def suggested(text):
