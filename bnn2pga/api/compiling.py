@@ -91,7 +91,7 @@ def written(
     stem = Path(model or "").stem
     path = Path(options.out or Path("hdl_out", stem if stem.strip(".") else "network"))
     design = Design(path, manifest, network)
-    notes = source.notes + listed_findings(describe(network), "never fires")
+    notes = source.notes + circuit.notes + listed_findings(describe(network), "never fires")
     units = source.units() if small_parts(network) else {}
     findings = Findings(Provenance(model, notes, source.near_steps(), units))
     sources = circuit.files(model)
