@@ -1,22 +1,22 @@
 """A table of examples, as a reader hands it to a training method."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .nodes import Floats, Ints
+from .nodes import Ints
 
 ANY = -1  # a don't-care
 UNSAID = -2  # this row says nothing about this output
-
-_FEW_VALUES = 16  # in a column of a truth table
 
 Label = int | float | str
 
 
 @dataclass(frozen=True)
 class Target:
-    """An output column. Code `k` stands for `labels[k]`."""
+    """An output column. Code `k` stands for `labels[k]`, and the labels rise."""
 
     name: str
     labels: tuple[Label, ...] = (0, 1)
@@ -28,26 +28,32 @@ class Target:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """`values` is `(rows, inputs)`, with NaN where a row holds for every value of that input.
+    """Rows of inputs and their results, with each row's place in the source called `name`.
+
+    `values` is `(rows, inputs)`. NaN is a missing value; with `has_dont_cares` it means instead
+    that the row holds for every value of that input. In a column of text, the value `k` stands for
+    `categories[column][k]`. `shape` is that of one row, where it came with several axes.
 
     `results` is `(rows, targets)`: a code, `ANY` or `UNSAID`. Where no row speaks, the result is
-    `otherwise`. `lines` gives each row's place in the file called `name`.
+    `otherwise`.
     """
 
     name: str
     inputs: tuple[str, ...]
-    values: Floats
+    values: NDArray[Any]
     targets: tuple[Target, ...]
     results: Ints
     lines: Ints
     otherwise: int = ANY
     line_word: str = "line"
+    has_dont_cares: bool = False
+    categories: tuple[tuple[str, ...], ...] | None = None
+    shape: tuple[int, ...] | None = None
 
-    @property
-    def has_few_values(self) -> bool:
-        """Whether each input takes as few values as one of a truth table does."""
-        columns = (column[~np.isnan(column)] for column in self.values.T)
-        return all(len(np.unique(column)) <= _FEW_VALUES for column in columns)
+    def distinct(self, column: int) -> NDArray[Any]:
+        """An input's values, each once and in rising order, without NaN."""
+        found: NDArray[Any] = np.unique(self.values[:, column]).astype(np.float64)
+        return found[~np.isnan(found)]
 
     def place(self, *rows: int) -> str:
         """The start of a message about some rows."""

@@ -1,32 +1,46 @@
 """The parameters of `train`."""
 
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from math import inf
+from numbers import Integral
+from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bnn2pga.errors import InputError
 
 from .declare import Options, flag_of, option
 
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from bnn2pga.readers.tables.sources import Source
+
 # Each method, with the options that only it takes.
-METHODS = {
+_METHODS = {
+    "lut": ("cells", "target", "board", "neurons", "teacher", "image"),
     "exact": (),
     "perceptron": ("steps",),
     "backprop": ("hidden", "weights", "epochs", "hold_out"),
     "product": (),
 }
+_MOST_CELLS = 1_000_000  # over ten times the largest device
 
 
 @dataclass(frozen=True)
 class TrainOptions(Options):
-    """Make a network from a table: CSV, .xlsx or Espresso PLA.
+    """Make a network from data or a truth table.
+
+    DATA is CSV, .xlsx, Espresso PLA, or an .npz file with x_train and y_train.
 
     Example:
     bnn2pga train examples/xor.csv -o xor.toml
-    bnn2pga train digits.csv -o digits.npz --method backprop --hidden 64
+    bnn2pga train mnist.npz -o digits.npz --cells 1000 --target xc7
+    bnn2pga train rows.csv -o small.npz --teacher forest.onnx --board icebreaker
     """
 
-    table: str | Path
+    table: "Source | Mapping[str, Source]" = field(metadata={"metavar": "DATA"})
     out: str | Path | None = option(
         None,
         "MODEL",
@@ -38,13 +52,43 @@ class TrainOptions(Options):
     outputs: Sequence[str] = option(
         (), "COLUMN,...", "The output columns, by name or by position from 1. Default: the last."
     )
+    ignore: Sequence[str] = option((), "COLUMN,...", "Columns to leave out, such as dates.")
     header: bool | None = option(
         None, "", "Whether the first line names the columns, where it could be a row."
     )
-    method: str = option(
-        "exact", "", "exact matches every row; backprop suits measured data.", choices=METHODS
+    labels: "Source | None" = option(None, "FILE", "The outputs, if they are not in DATA.")
+    test: "Source | Mapping[str, Source] | None" = option(
+        None, "FILE", "Rows that are only measured. Default: x_test and y_test in DATA."
+    )
+    task: str | None = option(
+        None,
+        "",
+        "Default: classify text and a few whole numbers, and regress other numbers.",
+        choices=("classify", "regress"),
+    )
+    method: str | None = option(
+        None, "", "Default: exact for a truth table, and lut for other data.", choices=_METHODS
     )
     seed: int = option(0, "S", "The same seed gives the same model.")
+    cells: Sequence[int] | int | None = option(
+        None,
+        "N,...",
+        "lut: the most logic cells; several sizes are compared. Default: as many as help.",
+    )
+    target: str | None = option(None, "T", "lut: the family whose cells count, or a device to fit.")
+    board: str | Path | None = option(None, "B", "lut: a board to fit, at one row per clock.")
+    neurons: str | None = option(
+        None,
+        "",
+        "lut: any function of a few bits (default), or only threshold neurons.",
+        choices=("table", "threshold"),
+    )
+    teacher: str | Path | None = option(
+        None, "MODEL.onnx", "lut: learn from this float model; DATA needs no labels."
+    )
+    image: Sequence[int] | None = option(
+        None, "H,W[,C]", "lut: the inputs are the pixels of an image of this shape."
+    )
     hidden: Sequence[int] | None = option(None, "N,...", "backprop: layer sizes. Default: 64.")
     weights: str | None = option(
         None, "", "backprop: ternary (default) allows 0 beside ±1.", choices=("ternary", "binary")
@@ -57,19 +101,43 @@ class TrainOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for method, names in METHODS.items():
-            for name in names:
-                given = vars(self)[name]
-                if method != self.method and given is not None and given is not False:
-                    raise InputError(
-                        f"{flag_of(name)} is for --method {method}; add that, or leave it out"
-                    )
-        hidden, epochs, hold_out = self.hidden, self.epochs, self.hold_out
+        for method, names in _METHODS.items():
+            given = [n for n in names if vars(self)[n] is not None and vars(self)[n] is not False]
+            if given and method != (self.method or "lut"):
+                raise InputError(
+                    f"{flag_of(given[0])} is for --method {method}; choose that, or leave it out"
+                )
         for holds, problem in (
-            (self.seed >= 0, "--seed must be 0 or more"),
-            (hidden is None or min(hidden, default=0) >= 1, "--hidden takes sizes of 1 or more"),
-            (epochs is None or epochs >= 1, "--epochs must be 1 or more"),
-            (hold_out is None or 0 <= hold_out < 1, "--hold-out must be at least 0 and below 1"),
+            (
+                isinstance(self.out, str | PathLike | None),
+                "the second argument is the model's file; give the labels as `labels=`",
+            ),
+            (_are_whole([self.seed], 0), "--seed must be a whole number, 0 or more"),
+            (_are_whole(self.hidden, 1), "--hidden takes sizes of 1 or more"),
+            (_are_whole(self.image, 1), "--image takes sizes of 1 or more, such as 28,28"),
+            (
+                self.cells is None or _are_whole(self.budgets, 1, _MOST_CELLS),
+                f"--cells takes whole numbers, 1 to {_MOST_CELLS:,}",
+            ),
+            (self.epochs is None or _are_whole([self.epochs], 1), "--epochs must be 1 or more"),
+            (0 <= (self.hold_out or 0) < 1, "--hold-out must be at least 0 and below 1"),
+            (
+                self.task != "regress" or self.method in (None, "lut"),
+                "--task regress is for --method lut; choose that, or leave it out",
+            ),
         ):
             if not holds:
                 raise InputError(problem)
+
+    @property
+    def budgets(self) -> list[int]:
+        """The sizes that `cells` asks for, each once, from the smallest."""
+        if self.cells is None:
+            return []
+        return sorted(set(self.cells)) if isinstance(self.cells, Iterable) else [self.cells]
+
+
+def _are_whole(numbers: Sequence[int] | None, least: int, most: float = inf) -> bool:
+    if numbers is None:
+        return True
+    return len(numbers) > 0 and all(isinstance(n, Integral) and least <= n <= most for n in numbers)

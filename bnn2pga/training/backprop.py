@@ -9,57 +9,40 @@ import numpy as np
 from bnn2pga import limits, progress
 from bnn2pga.errors import InputError
 from bnn2pga.network import Input, Ints, Network
-from bnn2pga.network.dataset import ANY, Dataset, Target
+from bnn2pga.network.dataset import Dataset, Target
 from bnn2pga.network.neurons import Neuron
 
 from . import encoding, results
 from .latent import LatentNetwork
 from .results import Builder, Training
-from .truth import full_table, name_order
+from .truth import name_order
 
-_BATCH = 64
-_USUAL_STEPS = 6000
-_MOST_LEVELS = 32  # inputs on a finer grid are rounded
-_ROUNDED_LEVELS = 16
-_FEWEST_TO_HOLD_OUT = 50
+_BATCH = 64  # enough rows for the batch's own normalisation
+_USUAL_STEPS = 6000  # some seconds, whatever the number of rows
+_GRID_LEVELS = 32  # an even grid up to this keeps its codes
+_LEVELS = 16  # for other inputs: each further bit widens every adder of the first layer
 _CHECKS = 10  # on the training rows, in the second half, to keep the best weights
-_STATISTICS_ROWS = 20_000
+_STATISTICS_ROWS = 20_000  # a sample that fixes the thresholds, and judges those checks
 
 
 def train_backprop(
     dataset: Dataset,
+    used: Ints,
+    rng: np.random.Generator,
     hidden: Sequence[int] = (64,),
     *,
     ternary: bool = True,
     epochs: int | None = None,
-    hold_out: float | None = None,
-    seed: int = 0,
 ) -> Training:
-    """`hold_out` is the share of rows kept from training: a fifth, unless the table is tiny."""
-    encoded = encoding.on_grid(dataset, _MOST_LEVELS) or encoding.rounded(dataset, _ROUNDED_LEVELS)
+    """Learn from the rows `used`, of a data set that has no don't-care inputs."""
+    encoded = encoding.quantised(dataset, _LEVELS, _GRID_LEVELS, spread=True)
     rows, wanted = encoded.codes, dataset.results
-    if dataset.otherwise != ANY or (rows == ANY).any():
-        truth = full_table(dataset, encoded)
-        rows, wanted = truth.rows, truth.results
-        hold_out = hold_out or 0  # the rows that one line stands for do not test each other
-    for target in dataset.targets:
-        if any(isinstance(label, float) for label in target.labels):
-            raise InputError(
-                f"{dataset.name}: {target.name!r} is a quantity, and --method backprop learns only "
-                "classes; put its values into classes"
-            )
     units = [len(results.unit_names(target)) for target in dataset.targets]
     sizes = [rows.shape[1], *hidden, sum(units)]
     if sum(a * b for a, b in pairwise(sizes)) > limits.CONNECTIONS:
         raise InputError(
             f"--hidden gives over {limits.CONNECTIONS:,} weights, the limit; use smaller layers"
         )
-    rng = np.random.default_rng(seed)
-    if hold_out is None:
-        hold_out = 0.2 if len(rows) >= _FEWEST_TO_HOLD_OUT else 0
-    held, used = np.split(
-        rng.permutation(len(rows)), [min(ceil(hold_out * len(rows)), len(rows) - 1)]
-    )
     batches = ceil(len(used) / _BATCH)
     epochs = epochs or max(10, _USUAL_STEPS // batches)
     latent = LatentNetwork(sizes, units, ternary, rng)
@@ -78,14 +61,7 @@ def train_backprop(
                 )
             advance(1)
     _, network = max(reversed(candidates), key=lambda candidate: candidate[0])
-    return Training(
-        network,
-        len(used),
-        results.accuracy(network, rows[used], wanted[used]),
-        len(held),
-        results.accuracy(network, rows[held], wanted[held]) if len(held) else None,
-        encoded.notes,
-    )
+    return Training(network, len(used), encoded.notes)
 
 
 def _jittered(rows: Ints, levels: int, rng: np.random.Generator) -> Ints:

@@ -46,8 +46,8 @@ def train_perceptron(dataset: Dataset, show_steps: bool = False) -> Training:
     width = truth.rows.shape[1]
     signals = list(range(width, width + len(plan)))
     network = results.from_plan(encoded.node, dataset.targets, plan, signals)
-    score = results.accuracy(network, truth.rows, truth.results)
-    return Training(network, len(truth.rows), score, notes=tuple(notes), steps=tuple(steps))
+    assert not len(truth.rows) or results.accuracy(network, truth.rows, truth.results) == 1
+    return Training(network, len(truth.rows), notes=tuple(notes), steps=tuple(steps))
 
 
 def _learn(rows: Ints, wanted: Bools, most: int) -> tuple[ThresholdGate | None, int, list[str]]:

@@ -64,8 +64,8 @@ def train_product(dataset: Dataset, seed: int = 0) -> Training:
         notes.append(f"{name!r} as a product neuron: b = {neuron.gain:.4g}, t = {centres}.")
     plan, signals = results.joined(plans, truth.rows.shape[1])
     network = results.from_plan(encoded.node, dataset.targets, plan, signals)
-    score = results.accuracy(network, truth.rows, truth.results)
-    return Training(network, len(truth.rows), score, notes=tuple(notes))
+    assert not len(truth.rows) or results.accuracy(network, truth.rows, truth.results) == 1
+    return Training(network, len(truth.rows), notes=tuple(notes))
 
 
 def fit(rows: Ints, wanted: Bools, rng: np.random.Generator) -> ProductNeuron | None:

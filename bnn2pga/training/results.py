@@ -16,15 +16,21 @@ from .synthesis.neurons import Plan
 
 @dataclass(frozen=True)
 class Training:
-    """The accuracies are those of `network` itself: the share of rows with every output right."""
+    """A trained network, the number of rows that it learnt, and what the method has to say."""
 
     network: Network
     rows: int | None  # None if they were too many to list
-    accuracy: float = 1.0
-    held_out_rows: int = 0
-    held_out_accuracy: float | None = None
     notes: tuple[str, ...] = ()
     steps: tuple[str, ...] = ()
+
+    @property
+    def neurons(self) -> int:
+        """A last class's constant score is no neuron."""
+        network = self.network
+        return sum(
+            layer.size if layer.bias is None else int(np.not_equal(*network.code_range(name)).sum())
+            for name, layer in network.layers.items()
+        )
 
 
 def accuracy(network: Network, rows: Ints, results: Ints) -> float:

@@ -1,7 +1,7 @@
 """A data set as a truth table: each input row once, with no contradiction."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
@@ -11,7 +11,7 @@ from bnn2pga.errors import InputError
 from bnn2pga.network import Ints
 from bnn2pga.network.dataset import ANY, UNSAID, Dataset
 
-from .encoding import Encoded
+from .encoding import Encoded, lossless
 from .synthesis.neurons import row_keys
 
 MOST_ROWS = 1 << 16  # that don't-care inputs may be written out to
@@ -40,6 +40,32 @@ def full_table(dataset: Dataset, encoded: Encoded) -> Truth:
         f"{dataset.name}: written out, it has over {MOST_ROWS:,} rows, the limit for this method; "
         "use --method exact"
     )
+
+
+def written_out(dataset: Dataset) -> Dataset:
+    """The table with a row for each that its don't-care inputs stand for."""
+    node = (encoded := lossless(dataset)).node
+    truth = full_table(dataset, encoded)
+    return replace(
+        dataset,
+        values=node.offset + node.scale * truth.rows,
+        results=truth.results,
+        lines=np.arange(1, len(truth.rows) + 1),
+        line_word="written-out row",
+        otherwise=ANY,
+        has_dont_cares=False,
+    )
+
+
+def is_complete(dataset: Dataset) -> bool:
+    """Whether, with gaps read as don't-cares, the rows define a whole Boolean function."""
+    if any(len(dataset.distinct(column)) > 2 for column in range(len(dataset.inputs))):
+        return False
+    try:
+        truth = tabulate(dataset, lossless(dataset).codes)
+    except InputError:  # a contradiction
+        return False
+    return truth is not None and len(truth.rows) == 1 << len(dataset.inputs)
 
 
 def tabulate(dataset: Dataset, codes: Ints) -> Truth | None:
@@ -105,9 +131,9 @@ def contradiction(dataset: Dataset, target: int, first: int, second: int) -> Inp
     if (np.abs(dataset.values[first] - dataset.values[second]) > 0).any():
         return InputError(
             f"{place}: {results}, but the inputs are too close to tell apart in "
-            f"{limits.LEVELS:,} levels; narrow the columns' range, or use --method backprop"
+            f"{limits.LEVELS:,} levels; narrow the columns' range, or use --method lut"
         )
     return InputError(
         f"{place} contradict each other: for the same inputs, {results}. Correct or remove one, "
-        "name the outputs with --outputs, or for noisy data use --method backprop"
+        "name the outputs with --outputs, or for noisy data use --method lut"
     )

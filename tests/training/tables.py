@@ -23,7 +23,9 @@ def write_table(path, inputs, outputs, names=None):
 
 def trained(folder, inputs, outputs, names=None, out=None, **options):
     columns = write_table(table := folder / "table.csv", inputs, outputs, names)
-    return bnn2pga.train(table, out and folder / out, outputs=columns, **options)
+    return bnn2pga.train(
+        table, out and folder / out, outputs=columns, **{"method": "exact"} | options
+    )
 
 
 def computes(model, inputs, outputs):

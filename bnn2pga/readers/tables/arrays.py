@@ -41,7 +41,15 @@ def _rows_at_once(shape: tuple[int, ...]) -> int:
     return max(1, _PIECE_VALUES // max(1, prod(shape[1:])))
 
 
-def stored_pieces(path: Path, key: str | None, usual_keys: Sequence[str]) -> Iterator[Array]:
+def stored_names(path: Path) -> list[str]:
+    """The names of the arrays in an `.npz` file."""
+    with _undamaged(path), path.open("rb") as file, open_archive(file) as archive:
+        return [name.removesuffix(".npy") for name in archive.namelist()]
+
+
+def stored_pieces(
+    path: Path, key: str | None, usual_keys: Sequence[str], most_bytes: int = limits.DATA_BYTES
+) -> Iterator[Array]:
     """A stored array's rows, a bounded number at a time.
 
     In an `.npz` of several arrays, `key` chooses; without one, the first of `usual_keys` does.
@@ -52,6 +60,7 @@ def stored_pieces(path: Path, key: str | None, usual_keys: Sequence[str]) -> Ite
             archive = stack.enter_context(open_archive(file))
             file = stack.enter_context(archive.open(_choose(path, archive, key, usual_keys)))
         shape, by_columns, dtype = _read_header(path, file)
+        _check_size(path, prod(shape) * dtype.itemsize, most_bytes)
         if by_columns and len(shape) > 1:
             if path.suffix.lower() == ".npy":
                 yield from split(np.load(path, mmap_mode="r"))
@@ -103,7 +112,6 @@ def _read_header(path: Path, file: IO[bytes]) -> tuple[tuple[int, ...], bool, np
         raise InputError(f"{path} holds {kind}; save it as plain numbers or text, with astype()")
     if min(shape, default=1) < 1 or not dtype.itemsize:
         raise InputError(f"{path} is empty; it needs a row of values")
-    _check_size(path, prod(shape) * dtype.itemsize, limits.DATA_BYTES)
     piece = min(prod(shape[:1]), _rows_at_once(shape)) * prod(shape[1:])
     _check_size(path, piece * dtype.itemsize, limits.FILE_BYTES)
     return shape or (1,), by_columns, dtype

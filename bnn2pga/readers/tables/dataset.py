@@ -1,8 +1,9 @@
-"""A table to train on, from CSV, `.xlsx` or Espresso PLA."""
+"""Data to train on: CSV, `.xlsx`, Espresso PLA, NumPy files, arrays and data frames."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from math import prod
 from pathlib import Path
 
 import numpy as np
@@ -10,145 +11,208 @@ import numpy as np
 from bnn2pga import limits
 from bnn2pga.errors import InputError
 from bnn2pga.network import Ints
-from bnn2pga.network.dataset import ANY, Dataset, Label, Target
+from bnn2pga.network.dataset import Dataset, Target
 
-from . import values
+from .arrays import Array, split
+from .columns import WholeTable
+from .frames import Frame, array_sheet, frame_sheet
 from .naming import default_names
 from .pla import read_pla
-from .sheets import Line, check_size, split_source
-from .table import DataTable, listed
+from .sheets import Sheet, open_sheet
+from .sources import Source, is_table, source_name, whole_array
+from .table import DataTable, listed, result_table
 
-_LARGEST = 1e100  # so that differences and squares of inputs stay finite
+_LARGEST = 1e100  # so that differences and squares of values stay finite
 
 
-def is_pla(source: str | Path) -> bool:
-    return Path(source).suffix.lower() in (".pla", ".esp")
+@dataclass(frozen=True)
+class Selection:
+    """Which columns are what. Each is given by its name, or its position from 1.
+
+    By default the last is the output; but a table of just `teacher_width` columns has none.
+    """
+
+    outputs: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    header: bool | None = None
+    teacher_width: int | None = None
+
+
+_USUAL = Selection()
+
+
+def is_pla(source: Source) -> bool:
+    return isinstance(source, str | Path) and Path(source).suffix.lower() in (".pla", ".esp")
 
 
 def read_dataset(
-    source: str | Path, outputs: Sequence[str] = (), header: bool | None = None
+    source: Source, chosen: Selection = _USUAL, labels: Source | None = None
 ) -> Dataset:
-    """`outputs` names the output columns; by default a PLA's own, or a table's last."""
-    if split_source(source)[0].suffix.lower() in (".npy", ".npz"):
-        raise InputError(f"{source}: train reads CSV, .xlsx and PLA; save the rows as CSV")
-    if is_pla(source):
-        dataset = _keep_outputs(read_pla(Path(source)), outputs)
+    """The rows of `source`. Their outputs are among its columns, or else are the `labels`."""
+    if labels is not None and (chosen.outputs or is_pla(source)):
+        raise InputError("--outputs and a PLA's own outputs do not go with separate labels")
+    rows = Path(str(source)) if is_pla(source) else _opened(source, "table")
+    name = source_name(source, "table")
+    if isinstance(rows, Path):
+        dataset = _pla(rows, chosen)
+    elif isinstance(rows, np.ndarray) and _is_all_inputs(rows, chosen, labels is not None):
+        dataset = _from_array(name, rows)
     else:
-        dataset = _from_table(DataTable(source, has_header=header), outputs)
-    names = Counter([*dataset.inputs, *(target.name for target in dataset.targets)])
-    if repeated := [name for name, count in names.items() if count > 1]:
-        raise InputError(f"{source}: two columns are named {repeated[0]!r}; rename one")
-    if len(large := np.argwhere(np.abs(dataset.values) > _LARGEST)):
-        row, column = large[0]
-        raise InputError(
-            f"{dataset.place(row)}: {dataset.inputs[column]!r} is beyond ±{_LARGEST:g}; correct it"
-        )
+        table = DataTable(_sheet(name, rows), has_header=chosen.header)
+        dataset = _from_table(table, chosen, has_outputs=labels is None)
+    if labels is not None:
+        dataset = _with_labels(dataset, labels, chosen.header)
+    _check(dataset)
     return dataset
 
 
-def _keep_outputs(dataset: Dataset, outputs: Sequence[str]) -> Dataset:
-    names = [target.name for target in dataset.targets]
-    if unknown := [name for name in outputs if name not in names]:
+def _opened(source: Source, role: str) -> Sheet | Array:
+    if isinstance(source, Frame):
+        return frame_sheet(source_name(source, role), source)
+    if isinstance(source, str | Path) and is_table(source):
+        return open_sheet(source)
+    return whole_array(source, role)
+
+
+def _sheet(name: str, rows: Sheet | Array) -> Sheet:
+    if isinstance(rows, Sheet):
+        return rows
+    if rows.ndim > 2:
         raise InputError(
-            f"{dataset.name} has no output {unknown[0]!r}; choose among {listed(names)}"
+            f"{name} has the shape {rows.shape}, so it has no columns to choose from; give it as "
+            "numbers, with separate labels (--labels, or y_train in an .npz file)"
         )
-    kept = [names.index(name) for name in dict.fromkeys(outputs)] or list(range(len(names)))
+    return array_sheet(name, lambda: split(rows))
+
+
+def _is_all_inputs(rows: Array, chosen: Selection, has_labels: bool) -> bool:
+    needs_no_column = has_labels or prod(rows.shape[1:]) == chosen.teacher_width
+    return rows.dtype.kind in "biuf" and needs_no_column and not (chosen.ignore or chosen.outputs)
+
+
+def _from_array(name: str, rows: Array) -> Dataset:
+    """The values keep their type: images as floats would take eight times the memory."""
+    values = rows.reshape(len(rows), -1)
+    if values.shape[1] > limits.TABLE_COLUMNS:
+        raise InputError(
+            f"{name} has over {limits.TABLE_COLUMNS:,} inputs, the limit for training; use fewer"
+        )
+    return Dataset(
+        name=name,
+        inputs=tuple(f"x{index}" for index in range(values.shape[1])),
+        values=values.astype(np.uint8) if values.dtype == bool else values,
+        targets=(),
+        results=np.empty((len(rows), 0), np.int64),
+        lines=np.arange(1, len(rows) + 1),
+        line_word="row",
+        shape=rows.shape[1:] if rows.ndim > 2 else None,
+    )
+
+
+def _pla(path: Path, chosen: Selection) -> Dataset:
+    if chosen.ignore:
+        raise InputError(f"{path}: --ignore is for tables; in a PLA, --outputs chooses the outputs")
+    dataset = read_pla(path)
+    names = [target.name for target in dataset.targets]
+    if unknown := [name for name in chosen.outputs if name not in names]:
+        raise InputError(f"{path} has no output {unknown[0]!r}; choose among {listed(names)}")
+    kept = [names.index(name) for name in dict.fromkeys(chosen.outputs)] or [*range(len(names))]
     targets = tuple(dataset.targets[index] for index in kept)
     return replace(dataset, targets=targets, results=dataset.results[:, kept])
 
 
-def _from_table(table: DataTable, outputs: Sequence[str]) -> Dataset:
-    output_columns = [_output_column(table, name) for name in outputs] or table.columns[-1:]
-    output_columns = list(dict.fromkeys(output_columns))
-    input_columns = [column for column in table.columns if column not in output_columns]
-    if not input_columns and table.numbering is not None and table.numbering not in output_columns:
-        input_columns = [table.numbering]  # a look-up table
-    if not input_columns:
+def _from_table(table: DataTable, chosen: Selection, has_outputs: bool) -> Dataset:
+    ignored = {_column(table, name, "--ignore") for name in chosen.ignore}
+    kept = [column for column in table.columns if column not in ignored]
+    outputs = list(dict.fromkeys(_column(table, name, "--outputs") for name in chosen.outputs))
+    if not outputs and has_outputs and len(kept) != chosen.teacher_width:
+        outputs = kept[-1:]
+    inputs = [column for column in kept if column not in outputs]
+    if not inputs and table.numbering is not None and table.numbering not in (*outputs, *ignored):
+        inputs = [table.numbering]  # a look-up table
+    if not inputs:
         raise InputError(
             f"{table.name} has {table.describe_columns()}, which leaves no input; give it a "
             "column for each input, separated by commas, semicolons or tabs"
         )
-    numbers, output_lines = [], list[Line]()
-    for block in table.blocks():
-        numbers.append(table.numbers(block, input_columns, dont_cares=True))
-        output_lines += [(line, [cells[c] for c in output_columns]) for line, cells in block]
-        check_size(table.name, len(output_lines), len(input_columns), len(output_columns))
     if table.names is None:
-        places = ([table.columns.index(c) for c in own] for own in (input_columns, output_columns))
+        places = ([table.columns.index(column) for column in own] for own in (inputs, outputs))
         names = dict(zip(table.columns, default_names(len(table.columns), *places), strict=True))
     else:
-        names = {column: table.heading(column) for column in (*input_columns, *output_columns)}
-    lines = [line for line, _ in output_lines]
-    targets, results = [], []
-    for index, column in enumerate(output_columns):
-        cells = [cells[index].strip() for _, cells in output_lines]
-        labels, codes = _code_column(table, column, cells, lines)
-        if not outputs and len(labels) == 1:
-            raise InputError(
-                f"{table.name}: the last column, {names[column]!r}, is {labels[0]!r} in every row; "
-                "name the output columns with --outputs, and remove any column of remarks"
-            )
-        targets.append(Target(names[column], labels))
-        results.append(codes)
-    dataset = Dataset(
-        name=table.name,
-        inputs=tuple(names[column] for column in input_columns),
-        values=np.concatenate(numbers),
-        targets=tuple(targets),
-        results=np.stack(results, axis=1),
-        lines=np.array(lines),
-        line_word=table.line_word,
-    )
-    if len(gaps := np.argwhere(np.isnan(dataset.values))) and not dataset.has_few_values:
-        row, column = gaps[0]
+        names = {column: table.heading(column) for column in (*inputs, *outputs)}
+    whole = WholeTable(table, inputs, outputs)
+    columns = [whole.input(column, is_alone=len(inputs) == 1) for column in inputs]
+    targets, results = _outputs(whole, {column: names[column] for column in outputs})
+    if outputs and not chosen.outputs and len(targets[0].labels) == 1:
         raise InputError(
-            f"{dataset.place(row)}: {dataset.inputs[column]!r} is missing, and only a truth table "
-            "has don't-cares; fill it in or remove the row"
+            f"{table.name}: the last column, {targets[0].name!r}, is {targets[0].labels[0]!r} in "
+            "every row; name the output columns with --outputs, and --ignore a column of remarks"
         )
-    return dataset
+    values = np.stack([column.numbers for column in columns], axis=1)
+    categories = tuple(column.categories for column in columns)
+    return Dataset(
+        name=table.name,
+        inputs=tuple(names[column] for column in inputs),
+        values=values,
+        targets=targets,
+        results=results,
+        lines=np.array(whole.lines),
+        line_word=table.line_word,
+        has_dont_cares=bool(np.isnan(values).any()) and not any(c.has_blanks for c in columns),
+        categories=categories if any(categories) else None,
+    )
 
 
-def _output_column(table: DataTable, name: str) -> int:
+def _column(table: DataTable, name: str, option: str) -> int:
     if (column := table.find(name)) is not None:
         return column
     if name.isdecimal() and len(name) < 9 and 1 <= int(name) <= len(table.columns):
         return table.columns[int(name) - 1]
     raise InputError(
         f"{table.name} has no column {name!r}; it has {table.describe_columns()}. "
-        "Give --outputs names, or positions counted from 1"
+        f"Give {option} names, or positions counted from 1"
     )
 
 
-def _code_column(
-    table: DataTable, column: int, cells: list[str], lines: list[int]
-) -> tuple[tuple[Label, ...], Ints]:
-    """An output column's labels in rising order, and each row's index among them."""
-    first_lines = dict(zip(reversed(cells), reversed(lines), strict=True))
-    distinct = list(dict.fromkeys(cells))
-    if missing := [cell for cell in distinct if values.is_missing(cell)]:
+def _outputs(whole: WholeTable, names: dict[int, str]) -> tuple[tuple[Target, ...], Ints]:
+    found = [whole.output(column, name) for column, name in names.items()]
+    results = np.array([codes for _, codes in found], np.int64).reshape(-1, len(whole.lines)).T
+    return tuple(target for target, _ in found), results
+
+
+def _with_labels(dataset: Dataset, labels: Source, header: bool | None) -> Dataset:
+    rows, name = _opened(labels, "labels"), source_name(labels, "labels")
+    if isinstance(rows, np.ndarray) and _is_one_hot(rows):
+        rows = rows.argmax(axis=1)
+    table = result_table(_sheet(name, rows), (), header)
+    whole, count = WholeTable(table, (), table.columns), len(table.columns)
+    if len(whole.lines) != len(dataset.lines):
         raise InputError(
-            f"{table.place(first_lines[missing[0]], column)}: the value is missing; "
-            "fill it in, or write - for a don't-care"
+            f"{name} has {len(whole.lines):,} rows, but {dataset.name} has {len(dataset.lines):,}; "
+            "give one label for each row"
         )
-    texts = [cell for cell in distinct if not values.is_dont_care(cell)]
-    words = {cell for cell in texts if not (values.is_value(cell) or values.is_letter_value(cell))}
-    numeric = {cell for cell in texts if values.is_value(cell)}
-    meanings: dict[str, Label] = {}
-    # A few words among numbers are slips, and a few numbers among words are class names.
-    if sum(cell in words for cell in cells) > sum(cell in numeric for cell in cells):
-        spellings: dict[str, str] = {}
-        # Among words, - and X are classes too.
-        meanings = {cell: spellings.setdefault(values.plain(cell), cell) for cell in distinct}
-    else:
-        for cell in texts:
-            number = table.number(first_lines[cell], column, cell)
-            meanings[cell] = int(number) if number.is_integer() and abs(number) < 2**53 else number
-    labels = tuple(sorted(set(meanings.values())))
-    if len(labels) > limits.CLASSES:
-        raise InputError(
-            f"{table.name}: column {table.column_name(column)} has {len(labels):,} different "
-            f"values, and an output may have {limits.CLASSES:,}; choose it with --outputs"
-        )
-    labels = next((bit for bit in ((0, 1), (-1, 1)) if set(labels) <= set(bit)), labels)
-    indices = {label: index for index, label in enumerate(labels)}
-    return labels, np.array([indices[meanings[c]] if c in meanings else ANY for c in cells])
+    names = table.names or (["y"] if count == 1 else [f"y{index}" for index in range(count)])
+    targets, results = _outputs(whole, dict(zip(table.columns, names, strict=True)))
+    return replace(dataset, targets=targets, results=results)
+
+
+def _is_one_hot(rows: Array) -> bool:
+    is_wide = rows.ndim == 2 and rows.shape[1] > 1 and rows.dtype.kind in "biuf"
+    return is_wide and bool(np.isin(rows, (0, 1)).all() and (rows.sum(axis=1) == 1).all())
+
+
+def _check(dataset: Dataset) -> None:
+    names = Counter([*dataset.inputs, *(target.name for target in dataset.targets)])
+    if repeated := [name for name, count in names.items() if count > 1]:
+        raise InputError(f"{dataset.name}: two columns are named {repeated[0]!r}; rename one")
+    too_large = f"is beyond ±{_LARGEST:g}; correct it"
+    if dataset.values.dtype.kind == "f":
+        largest = np.fmax.reduce(np.abs(dataset.values), axis=1).astype(np.float64)
+        for row in np.flatnonzero(largest > _LARGEST):
+            name = dataset.inputs[np.nanargmax(np.abs(dataset.values[row]))]
+            raise InputError(f"{dataset.place(row)}: {name!r} {too_large}")
+    for target, codes in zip(dataset.targets, dataset.results.T, strict=True):
+        for code in 0, len(target.labels) - 1:
+            if isinstance(label := target.labels[code], float) and abs(label) > _LARGEST:
+                place = dataset.place(int(np.argmax(codes == code)))
+                raise InputError(f"{place}: {target.name!r} {too_large}")

@@ -48,6 +48,7 @@ def read_pla(path: Path) -> Dataset:
         targets=tuple(map(Target, file.names(".ob", "y", outputs))),
         results=np.array(results, np.int64).reshape(len(cubes), outputs),
         lines=np.array([line for line, _ in cubes], np.int64),
+        has_dont_cares=True,
         otherwise=0 if "r" not in kind else ANY if "f" in kind else 1,
     )
 

@@ -35,7 +35,8 @@ class Sheet:
 
     name: str
     lines: Callable[[], Iterator[Line]]
-    delimiter: str | None = None  # None in a workbook
+    delimiter: str | None = None  # None unless it is a text file
+    header: tuple[str, ...] | None = None  # where it is known; then all the lines are rows
 
     @property
     def line_word(self) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice, repeat
-from pathlib import Path
 
 import numpy as np
 
@@ -10,15 +9,15 @@ from bnn2pga.errors import InputError
 from bnn2pga.network import Floats
 
 from . import values
-from .layout import TableLayout, cell_at
-from .sheets import Line, open_sheet, sample
+from .layout import AmbiguousHeader, TableLayout, cell_at
+from .sheets import Line, Sheet, sample
 
 _BLOCK_CELLS = 1 << 18
 _ROW_NUMBERS = ("#", "id", "no", "no.", "nr", "nr.", "row", "index", "idx", "minterm")
 
 
 class DataTable:
-    """A CSV file or a worksheet. Only its first lines are read until `blocks` is called.
+    """A sheet with its header found. Only its first lines are read until `blocks` is called.
 
     `columns` are the indices, within a line, of the columns in use, and `names` their names if
     there is a header. A first column that numbers the rows is not among them; if it has a name, it
@@ -27,23 +26,26 @@ class DataTable:
     """
 
     def __init__(
-        self, source: str | Path, words: Collection[str] = (), has_header: bool | None = None
+        self, sheet: Sheet, words: Collection[str] = (), has_header: bool | None = None
     ) -> None:
-        self._sheet = open_sheet(source)
+        self._sheet = sheet
         self.name = self._sheet.name
         top = sample(self._sheet.lines(), lambda line: len(line[1]))
         if not top:
             raise InputError(f"{self.name} is empty; it needs a row of values")
-        layout = TableLayout(self._sheet, top, words, has_header)
-        self._first_line = layout.first_line
-        rows = [cells for line, cells in top if line >= layout.first_line]
-        self._header = [_column_name(cell, i) for i, cell in enumerate(layout.header)]
+        if sheet.header is None:
+            layout = TableLayout(sheet, top, words, has_header)
+            header, filled, self._first_line = layout.header, layout.filled, layout.first_line
+        else:
+            header, filled, self._first_line = [*sheet.header], [*range(len(top[0][1]))], 1
+        rows = [cells for line, cells in top if line >= self._first_line]
+        self._header = [_column_name(cell, i) for i, cell in enumerate(header)]
         self._by_name: dict[str, list[int]] = {}
         self._index(enumerate(self._header))
         self.numbering: int | None = None
-        self.columns = self._columns_in_use(rows, layout.filled)
+        self.columns = self._columns_in_use(rows, filled)
         self.names = [self._header[column] for column in self.columns] if self._header else None
-        self._width = max(*self.columns, *layout.filled) + 1
+        self._width = max(*self.columns, *filled) + 1
         self._marks = values.decimal_marks(chain.from_iterable(rows), self._sheet.delimiter)
 
     def assume_names(self, names: list[str]) -> None:
@@ -85,23 +87,16 @@ class DataTable:
                     )
             yield block
 
-    def numbers(
-        self, block: list[Line], columns: Sequence[int], *, dont_cares: bool = False
-    ) -> Floats:
-        """The block's numbers, as `(lines, columns)`. A don't-care, if allowed, gives NaN."""
+    def numbers(self, block: list[Line], columns: Sequence[int]) -> Floats:
+        """The block's numbers, as `(lines, columns)`."""
         cells = [cells[column] for _, cells in block for column in columns]
         try:
             flat = np.fromiter(map(values.number, cells, repeat(self._marks)), float, len(cells))
         except ValueError:
-            places = ((line, column) for line, _ in block for column in columns)
-            flat = np.array(
-                [
-                    np.nan
-                    if dont_cares and values.is_dont_care(cell)
-                    else self.number(*place, cell)
-                    for place, cell in zip(places, cells, strict=True)
-                ]
-            )
+            for line, row in block:  # once more, to name the place
+                for column in columns:
+                    self.number(line, column, row[column])
+            raise
         return flat.reshape(len(block), len(columns))
 
     def number(self, line: int, column: int, cell: str) -> float:
@@ -139,7 +134,15 @@ class DataTable:
         return f"the columns {listed(self.names)}"
 
 
-Table = DataTable  # until results.py has moved
+def result_table(sheet: Sheet, words: Collection[str], has_header: bool | None) -> DataTable:
+    """A table of labels or results alone.
+
+    These often start with 0, and a wrong guess at that line shows in the count of the rows.
+    """
+    try:
+        return DataTable(sheet, words)
+    except AmbiguousHeader:
+        return DataTable(sheet, words, bool(has_header))
 
 
 def listed(names: Iterable[object], most: int = 8) -> str:

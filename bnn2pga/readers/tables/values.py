@@ -12,7 +12,7 @@ _WORDS = dict.fromkeys(_TRUE, 1.0) | dict.fromkeys(_FALSE, 0.0)
 # These are as often a column's name as a value.
 _LETTERS = {"t": 1.0, "f": 0.0, "y": 1.0, "n": 0.0}
 _DONT_CARE = frozenset(("-", "x", "*", "–", "—"))
-_MISSING = frozenset(("", "?", "nan", "na", "n/a", "null", "inf", "-inf"))
+_MISSING = frozenset(("", "?", "nan", "na", "n/a", "null"))
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#N/A")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.ASCII)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -22,6 +22,12 @@ def plain(cell: str) -> str:
     """The cell without the differences that typing and spreadsheets bring."""
     text = cell if cell.isascii() else unicodedata.normalize("NFKC", cell).replace("−", "-")
     return text.strip().casefold()
+
+
+def spelling(cell: str) -> str:
+    """What two cells share if they name one class or category. A lone letter keeps its case."""
+    text = cell.strip()
+    return text if len(text) == 1 else plain(text)
 
 
 def is_value(cell: str) -> bool:

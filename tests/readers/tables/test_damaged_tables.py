@@ -3,6 +3,7 @@
 import io
 import random
 import zipfile
+from functools import partial
 
 import numpy as np
 import pytest
@@ -62,8 +63,13 @@ def run(path):
 
 @pytest.mark.parametrize(
     ("name", "text", "use"),
-    [("t.csv", TABLE, bnn2pga.train), ("t.csv", TABLE, run), ("t.pla", PLA, bnn2pga.train)],
-    ids=["table", "rows", "pla"],
+    [
+        ("t.csv", TABLE, partial(bnn2pga.train, method="exact")),
+        ("t.csv", TABLE, partial(bnn2pga.train, method="backprop", hidden=[2], epochs=1)),
+        ("t.csv", TABLE, run),
+        ("t.pla", PLA, bnn2pga.train),
+    ],
+    ids=["truth table", "data", "rows", "pla"],
 )
 def test_text(name, text, use, tmp_path):
     check(tmp_path / name, (mistyped(text, seed) for seed in range(CASES)), use)

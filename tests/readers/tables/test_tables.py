@@ -10,7 +10,7 @@ import pytest
 
 from bnn2pga import InputError, limits
 from bnn2pga.network.dataset import ANY, UNSAID
-from bnn2pga.readers.tables.dataset import read_dataset
+from bnn2pga.readers.tables.dataset import Selection, read_dataset
 
 HEAD, BODY = "a,b,y\n", "0,0,0\n0,1,1\n1,0,0\n1,1,0\n"
 CLEAN = HEAD + BODY
@@ -27,7 +27,7 @@ def numbered(name):
 
 def read(tmp_path, content, name="t.csv", outputs=()):
     (path := tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_dataset(path, outputs)
+    return read_dataset(path, Selection(outputs))
 
 
 def rows_of(dataset):
@@ -118,9 +118,9 @@ def test_the_user_decides_on_a_line_that_could_be_a_header_or_a_row(first, rest,
     with pytest.raises(InputError, match=r"line 1: .*give --header if .* --no-header if"):
         read(tmp_path, f"{first}\n{rest}")
     count = len(rest.split())
-    assert len(read_dataset(tmp_path / "t.csv", header=False).values) == count + 1
+    assert len(read_dataset(tmp_path / "t.csv", Selection(header=False)).values) == count + 1
     if not first.endswith(",0"):  # two columns of one name cannot be trained on
-        named = read_dataset(tmp_path / "t.csv", header=True)
+        named = read_dataset(tmp_path / "t.csv", Selection(header=True))
         assert (len(named.values), named.inputs) == (count, tuple(first.split(",")[:-1]))
 
 
@@ -147,17 +147,15 @@ def test_row_numbers_are_the_input_if_there_is_no_other(tmp_path):
         (CLEAN.encode("utf-16"), "not UTF-8 text; save it as UTF-8"),
         (f"{HEAD}0,O,0\n{BODY}", "line 2, column 'b': 'O' is not a finite number"),
         (f"{HEAD}O,O,O\n{BODY}", "line 2, column 'a': 'O' is not a finite number"),
-        (f"{HEAD}NA,NA,NA\n{BODY}", "line 2, column 'a': 'NA' is not"),
-        (f"nan,inf,1\n{BODY}", "line 1, column 1: 'nan' is not"),
+        (f"{HEAD}NA,NA,NA\n{BODY}", "line 2, column 'y': the value is missing"),
+        (f"nan,inf,1\n{BODY}", "line 1: with 'inf' among its values"),
         (f"1,2,y\n{BODY}", "line 1: with 'y' among its values"),
         (f"0,1,2\n{BODY}", "could be column numbers or a row"),
         (f"{HEAD}V,mA,flag\n{BODY}", "lines 1 and 2: either could be the header"),
         (spelt("0,0", "1,0"), "line 1: it has 3 names, but the rows have 6 values"),
         (f"{CLEAN}Total,2,1\n", "line 6, column 'a': 'Total'"),
-        (f"{CLEAN}1,,1\n", "line 6, column 'b': the cell is empty"),
         (f"{CLEAN}1,1\n", "line 6, column 'y': the value is missing"),
         (f"{CLEAN}1,1,l\n", "line 6, column 'y': 'l' is not"),
-        (f"{CLEAN}#N/A,1,1\n", "line 6, column 'a': '#N/A'"),
         (f"{CLEAN}1,1,1,1\n", "line 6: it has 4 cells, but the table has 3 columns"),
         (f"{CLEAN}1e200,1,1\n", "line 6: 'a' is beyond"),
         (f'{CLEAN}"1,234",1,1\n', "'1,234' is ambiguous; write 1234 or 1.234"),
@@ -195,16 +193,16 @@ def test_a_workbook_that_unpacks_too_far_is_refused(member, tmp_path):
 
 @pytest.mark.parametrize(
     "limit",
-    ["TABLE_ROWS", "TABLE_COLUMNS", "TABLE_CELLS", "LINE_CHARACTERS", "LINE_CELLS", "CLASSES"],
+    ["TABLE_ROWS", "TABLE_COLUMNS", "TABLE_CELLS", "LINE_CHARACTERS", "LINE_CELLS"],
 )
 def test_a_table_past_a_limit_is_refused(limit, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, limit, 1)
-    with pytest.raises(InputError, match=r"the limit|may have 1"):
+    with pytest.raises(InputError, match=r"the limit"):
         read(tmp_path, CLEAN)
 
 
 def test_what_is_no_table_is_named(tmp_path):
-    for name, message in ("t.ods", "save it as .xlsx"), ("t.npz", "as CSV"), ("t.xlsx", "workbook"):
+    for name, message in ("t.ods", "save it as .xlsx"), ("t.npz", "NumPy"), ("t.xlsx", "workbook"):
         with pytest.raises(InputError, match=message):
             read(tmp_path, CLEAN, name)
     with pytest.raises(InputError, match="No such file"):

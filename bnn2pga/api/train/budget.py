@@ -1,0 +1,55 @@
+"""How large a trained network may be, and what counts its cells."""
+
+from functools import lru_cache, partial
+from math import ceil
+
+from bnn2pga.files import command_line
+from bnn2pga.flow import size
+from bnn2pga.flow.board_top import bridge_cost
+from bnn2pga.flow.boards import load_board
+from bnn2pga.gateware.tree.pipeline import plan_tree
+from bnn2pga.network import Network
+from bnn2pga.options.train import TrainOptions
+from bnn2pga.targets import DEVICES, GENERIC, cell_costs_for
+from bnn2pga.training.lut import Silicon
+
+
+class Budget:
+    """`--cells` bounds the combinational design. A device must also hold the pipelined one."""
+
+    def __init__(self, options: TrainOptions) -> None:
+        self.target, self._clock, reserve = options.target or GENERIC.name, None, 0
+        words = [] if options.target is None else ["--target", options.target]
+        if options.board is not None:
+            board = load_board(options.board, self.target)
+            self.target, self._clock = board.device.name, board.clock_mhz
+            reserve, _ = bridge_cost(board.device.family, 1)
+            words += ["--board", str(options.board)]
+        self._lut_inputs = cell_costs_for(self.target).lut_inputs
+        device = DEVICES.get(self.target)
+        self._room = device and int(device.cells * size.TREE_SHARE) - reserve
+        # The method's last count is the one to report.
+        self._synthesized = lru_cache(4)(partial(size.synthesized_cells, target=self.target))
+        self._is_exact = options.cells is not None
+        self.build_options = f" {command_line(words)}" if words else ""
+
+    def silicon(self, cells: int | None) -> Silicon:
+        """The bound for the lut method; with neither `cells` nor a device, there is none."""
+        estimate = partial(size.estimated_cells, target=self.target)
+        confirm = None if cells is None else self._synthesized
+        if not (room := self._room):
+            return Silicon(self._lut_inputs, estimate, cells, confirm)
+
+        def count(network: Network) -> int:
+            """The tighter of the two bounds, in the units of `cells`."""
+            tree = plan_tree(network, target=self.target, clock=self._clock)
+            placed = size.pipelined_cells(tree, self.target)
+            return max(ceil(placed * cells / room), estimate(network)) if cells else ceil(placed)
+
+        return Silicon(self._lut_inputs, count, cells or room, confirm, fill=cells is not None)
+
+    def cells_of(self, network: Network) -> int:
+        """The combinational design's: by synthesis where `--cells` bounds them, else estimated."""
+        if self._is_exact:
+            return self._synthesized(network)
+        return size.estimated_cells(network, self.target)

@@ -1,0 +1,128 @@
+"""Rows to measure a network on, and its figures there."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bnn2pga.errors import InputError
+from bnn2pga.network import Edge, Floats, Input, Ints, Network, Output, decode
+from bnn2pga.network.dataset import Dataset, Target
+from bnn2pga.network.neurons import fresh_name
+from bnn2pga.readers.tables.arrays import Array
+from bnn2pga.readers.tables.inputs import input_table
+from bnn2pga.readers.tables.results import output_columns, usual_columns
+from bnn2pga.readers.tables.rows import read_rows
+from bnn2pga.readers.tables.sources import DataParts, is_archive, source_name
+from bnn2pga.readers.tables.table import listed
+from bnn2pga.results.scores import Metrics
+from bnn2pga.results.training import Measured
+from bnn2pga.scoring import measure
+from bnn2pga.training.encoding import codes_of
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Input `values`, with what is known of their results: the `labels`, and the teacher's.
+
+    Results are `(rows, targets)`: quantities if the task is to `regress`, else indices of labels,
+    which are negative for a don't-care.
+    """
+
+    targets: tuple[Target, ...]
+    regress: bool
+    values: Array
+    labels: Array | None
+    teacher: Array | None = None
+
+    @classmethod
+    def of(cls, dataset: Dataset, targets: tuple[Target, ...], regress: bool) -> "Sample":
+        labels: Array | None = dataset.results if dataset.targets else None
+        if dataset.targets and regress:
+            pairs = zip(targets, dataset.results.T, strict=True)
+            labels = np.stack([np.array(t.labels, float)[codes] for t, codes in pairs], axis=1)
+        return cls(targets, regress, dataset.values, labels)
+
+    def taught(self, outcomes: Floats) -> "Sample":
+        """With the teacher's results, from its quantities or probabilities."""
+        return replace(self, teacher=outcomes if self.regress else outcomes.argmax(axis=1)[:, None])
+
+    def rows(self, chosen: Ints) -> "Sample":
+        labels, teacher = (x if x is None else x[chosen] for x in (self.labels, self.teacher))
+        return replace(self, values=self.values[chosen], labels=labels, teacher=teacher)
+
+    def measured(self, network: Network) -> Measured:
+        if not len(self.values):
+            return Measured()
+        (node,) = network.inputs.values()
+        results: Array = network.run(codes_of(node, self.values))
+        if self.regress:
+            results = decode(network, results).reshape(results.shape)
+        return Measured(self.compared(results, self.labels), self.compared(results, self.teacher))
+
+    def compared(self, results: Array, wanted: Array | None) -> Metrics | None:
+        if wanted is None:
+            return None
+        if not self.regress:
+            wanted = np.where(wanted < 0, results, wanted)
+        if not self.regress and len(self.targets) == 1:
+            names = np.array(self.targets[0].labels)
+            results, wanted = names[results], names[wanted]
+        return measure(results, wanted, self.regress)
+
+
+def read_test(
+    parts: DataParts, dataset: Dataset, like: Sample, header: bool | None, needs_labels: bool
+) -> Sample:
+    """Test rows, read as `run` will read them; so a fault in them shows before the training."""
+    network = _stand_in(dataset, like)
+    labels = parts.labels
+    if labels is None and _has_labels(network, parts, header):
+        labels = parts.inputs
+    if labels is None and needs_labels:
+        raise InputError(
+            f"{source_name(parts.inputs, 'test')} has no labels to measure against; give it "
+            f"{listed(target.name for target in like.targets)} as a column, or y_test as an array"
+        )
+    pieces = list(read_rows(network, parts.inputs, labels, header=header))
+    values = np.concatenate([rows.values for rows in pieces])
+    found = [rows.labels for rows in pieces if rows.labels is not None]
+    results = np.concatenate(found) if found else None
+    if results is not None and not like.regress:
+        columns = []
+        for target, column in zip(like.targets, results.T, strict=True):
+            names = np.array(target.labels).astype(column.dtype.type).tolist()
+            indices = {name: index for index, name in enumerate(names)}
+            columns.append([indices[label] for label in column.tolist()])
+        results = np.array(columns).T
+    return Sample(like.targets, like.regress, values, results)
+
+
+def _has_labels(network: Network, parts: DataParts, header: bool | None) -> bool:
+    """Whether a table of test rows has a column of labels too."""
+    table = input_table(network, parts.inputs, header)
+    if table is None or is_archive(parts.inputs):
+        return False
+    inputs = {table.find(name) for node in network.inputs.values() for name in node.names or ()}
+    return bool({*output_columns(network, table), *usual_columns(table)} - inputs)
+
+
+def _stand_in(dataset: Dataset, like: Sample) -> Network:
+    """A network with the inputs and outputs that the trained one will have, and nothing between."""
+    size, network = len(dataset.inputs), Network()
+    node = Input(
+        dataset.shape or (size,),
+        levels=2,
+        scale=np.ones(size),
+        offset=np.zeros(size),
+        cuts=np.zeros((1, 1)),
+        names=dataset.inputs,
+        missing=np.isnan(dataset.values).any(axis=0) & (not dataset.has_dont_cares),
+        categories=dataset.categories,
+    )
+    source = network.add(fresh_name("x", {target.name for target in like.targets}), node)
+    for target in like.targets:
+        labels = None if like.regress else target.labels
+        ones = np.ones(len(labels or [0]))
+        output = Output(ones.shape, ones, 0 * ones, not like.regress, labels)
+        network.add(target.name, output, {source: Edge(picks=np.zeros(len(ones), np.int64))})
+    return network

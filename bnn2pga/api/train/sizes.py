@@ -1,0 +1,85 @@
+"""The lut method, once for each size asked for."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from bnn2pga import progress
+from bnn2pga.network import Floats
+from bnn2pga.options.train import TrainOptions
+from bnn2pga.readers.tables.arrays import Array
+from bnn2pga.results.training import Measured, TrainedModel
+from bnn2pga.training import encoding
+from bnn2pga.training.lut import Goal, TrainingSet, train_lut
+
+from .budget import Budget
+from .learning import Lesson
+
+_LEVELS = 64  # six bits: a comparator on one is a single LUT6, or two LUT4s
+
+
+def learn_lut(
+    lesson: Lesson, options: TrainOptions, budget: Budget, notes: list[str]
+) -> list[TrainedModel]:
+    with progress.step("Choosing the inputs' codes"):
+        encoded = encoding.quantised(lesson.dataset, _LEVELS, _LEVELS, spread=False)
+    examples, models = _examples(lesson, encoded), []
+    notes += encoded.notes
+    for cells in options.budgets or [None]:
+        done = train_lut(
+            examples,
+            budget.silicon(cells),
+            neurons="threshold" if options.neurons == "threshold" else "table",
+            seed=options.seed,
+        )
+        notes += done.notes if len(options.budgets) < 2 else ()
+        with progress.step("Measuring"):
+            held = lesson.sample.rows(lesson.held)
+            model = TrainedModel(
+                done.network,
+                done.neurons,
+                training=lesson.sample.measured(done.network),
+                held_out=held.measured(done.held_out) if done.held_out else Measured(),
+                test=lesson.test.measured(done.network) if lesson.test else Measured(),
+                budget=cells,
+                cells=budget.cells_of(done.network),
+            )
+        models.append(model)
+    return models
+
+
+def _examples(lesson: Lesson, encoded: encoding.Encoded) -> TrainingSet:
+    """An image's codes go to the method in the order height, width, channel."""
+    dataset, sample, teaching = lesson.dataset, lesson.sample, lesson.teaching
+    node, codes, image = replace(encoded.node, rounds=True), encoded.codes, None
+    if axes := encoding.image_axes(dataset):
+        order = np.arange(node.size).reshape((*node.shape, 1)[:3]).transpose(axes)
+        image = order.shape[0], order.shape[1], order.shape[2]
+        if axes != (0, 1, 2):
+            node, codes = replace(node, order=order.ravel()), codes[:, order.ravel()]
+
+    def per_goal(outcomes: Floats) -> list[Array]:
+        return list(outcomes.T) if sample.regress else [outcomes]
+
+    teacher: Callable[[Array], list[Array]] | None = None
+    if teaching:
+        typical, model_order = (
+            encoding.typical_values(dataset, encoded),
+            np.argsort(node.model_order),
+        )
+
+        def teacher(codes: Array) -> list[Array]:
+            return per_goal(teaching(dataset, typical[np.arange(node.size), codes[:, model_order]]))
+
+        wanted = per_goal(teaching.outcomes)
+    else:
+        assert sample.labels is not None
+        wanted = list(sample.labels.T)
+    goals = [
+        Goal(target.name, values, None if sample.regress else target.labels)
+        for target, values in zip(sample.targets, wanted, strict=True)
+    ]
+    return TrainingSet(
+        node, codes, goals, image=image, teacher=teacher, held_out=np.sort(lesson.held)
+    )

@@ -1,0 +1,179 @@
+"""A network's input rows from a table or an array, as values and as codes."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from bnn2pga.errors import InputError
+from bnn2pga.network import Floats, Ints, Network, encode
+
+from . import values
+from .arrays import Array
+from .frames import Frame, array_sheet, frame_sheet
+from .layout import AmbiguousHeader, counts_up
+from .naming import input_names, says_nothing, trained_names
+from .results import output_columns, usual_columns
+from .sheets import Line, Sheet, open_sheet
+from .sources import Source, array_pieces, is_table, source_name
+from .table import DataTable, listed
+
+
+def input_sample(source: Source, header: bool | None = None) -> Floats:
+    """The first input values, when there is no network yet to tell the columns apart."""
+    if isinstance(source, str | Path) and is_table(source):
+        table = DataTable(open_sheet(source), has_header=header)
+        results = usual_columns(table)
+        columns = [column for column in table.columns if column not in results]
+        return table.numbers(next(table.blocks()), columns or table.columns)
+    return next(_numeric_pieces(source, []), np.empty(0)).astype(np.float64)
+
+
+def input_table(network: Network, source: Source, header: bool | None) -> DataTable | None:
+    """The source as a table, unless it is an array of just the network's input values."""
+    if (sheet := _sheet(network, source)) is None:
+        return None
+    words = [word for categories in _categories(network) for word in categories]
+    try:
+        table = DataTable(sheet, words, header)
+    except AmbiguousHeader as doubt:
+        if _could_be_row(network, doubt.cells):
+            raise
+        table = DataTable(sheet, words, has_header=True)
+    recall_names(network, table)
+    return table
+
+
+def recall_names(network: Network, table: DataTable) -> None:
+    if table.names is None and (names := trained_names(network, len(table.columns))):
+        table.assume_names(names)
+
+
+def _sheet(network: Network, source: Source) -> Sheet | None:
+    if isinstance(source, str | Path) and is_table(source):
+        return open_sheet(source)
+    if not input_names(network):
+        return None
+    name = source_name(source, "inputs")
+    if isinstance(source, Frame):
+        return frame_sheet(name, source)
+
+    def pieces() -> Iterator[Array]:
+        return array_pieces(source, "inputs", list(network.inputs))
+
+    first = next(pieces(), np.empty(0))
+    has_text = first.dtype.kind in "OUS" and any(_categories(network))
+    has_more_columns = first.ndim == 2 and trained_names(network, first.shape[1])
+    return array_sheet(name, pieces) if has_text or has_more_columns else None
+
+
+def _could_be_row(network: Network, cells: list[str]) -> bool:
+    """False for pandas' column numbers, where the network cannot take them as values."""
+    if len(cells) == len(network.input_levels) and counts_up(cells):
+        try:
+            encode(network, np.arange(len(cells)))
+        except InputError:
+            return False
+    return True
+
+
+def _numeric_pieces(source: Source, names: list[str]) -> Iterator[Array]:
+    for piece in array_pieces(source, "inputs", names):
+        if piece.dtype.kind not in "biuf":
+            name = source_name(source, "inputs")
+            raise InputError(f"{name} holds {piece.dtype}, not numbers; convert it with astype()")
+        yield piece
+
+
+def array_inputs(network: Network, source: Source) -> Iterator[tuple[Array, Ints]]:
+    """The values, flat, and their codes, some rows at a time."""
+    first = 0
+    for piece in _numeric_pieces(source, list(network.inputs)):
+        if [piece.shape] == [node.shape for node in network.inputs.values()]:
+            piece = piece[None]  # one row, with no batch axis
+        try:
+            codes = encode(network, piece, first)
+        except InputError as error:
+            raise InputError(f"{source_name(source, 'inputs')}: {error}") from None
+        first += len(codes)
+        yield piece.reshape(codes.shape), codes
+
+
+def table_inputs(network: Network, table: DataTable) -> Iterator[tuple[Array, Ints]]:
+    """The values and their codes, some rows at a time."""
+    columns = _input_columns(network, table)
+    for block in table.blocks():
+        piece = _table_values(network, table, block, columns)
+        try:
+            codes = encode(network, piece)
+        except InputError:
+            for (line, _), row in zip(block, piece, strict=True):
+                try:
+                    encode(network, row[None], line - 1)
+                except InputError as error:  # it starts with "row N"
+                    problem = str(error).replace("row", table.line_word, 1)
+                    raise InputError(f"{table.name}, {problem}") from None
+            raise
+        yield piece, codes
+
+
+def _categories(network: Network) -> list[tuple[str, ...]]:
+    """Those of each input element; none for a number."""
+    return [own for node in network.inputs.values() for own in node.categories or [()] * node.size]
+
+
+def _table_values(
+    network: Network, table: DataTable, block: list[Line], columns: list[int]
+) -> Floats:
+    nodes = network.inputs.values()
+    may_miss = np.concatenate(
+        [np.zeros(node.size, bool) if node.missing is None else node.missing for node in nodes]
+    )
+    categories = _categories(network)
+    special = np.flatnonzero(may_miss | [bool(own) for own in categories])
+    plain = np.delete(np.arange(len(columns)), special)
+    found = np.empty((len(block), len(columns)))
+    found[:, plain] = table.numbers(block, [columns[index] for index in plain])
+    for index in special:
+        column, own = columns[index], categories[index]
+        known = {values.spelling(category): float(k) for k, category in enumerate(own)}
+        for row, (line, cells) in enumerate(block):
+            cell = cells[column]
+            if (value := known.get(values.spelling(cell))) is not None:
+                found[row, index] = value
+            elif may_miss[index] and (values.is_missing(cell) or values.is_dont_care(cell)):
+                found[row, index] = np.nan
+            elif own:
+                raise InputError(
+                    f"{table.place(line, column)}: {values.quoted(cell)} was not among the rows "
+                    f"that trained the model; use one of {listed(sorted(own))}, or train on it too"
+                )
+            else:
+                found[row, index] = table.number(line, column, cell)
+    return found
+
+
+def _input_columns(network: Network, table: DataTable) -> list[int]:
+    names, width = input_names(network), len(network.input_levels)
+    found = [table.find(name) for name in names]
+    matched = list(dict.fromkeys(column for column in found if column is not None))
+    if len(matched) == width:
+        return matched
+    if matched or not (says_nothing(names) or counts_up((table.names or [])[: len(names)])):
+        uses = Counter(found)
+        missing = [n for n, c in zip(names, found, strict=True) if c is None or uses[c] > 1]
+        raise InputError(
+            f"{table.name} has no column for the input {listed(missing)}; it has "
+            f"{table.describe_columns()}. Add or rename a column"
+        )
+    results = {*output_columns(network, table), *usual_columns(table)}
+    if len(columns := [c for c in table.columns if c not in results]) == width:
+        return columns
+    if len(table.columns) == width and results <= {table.find("y")}:  # as in `x,y`
+        return table.columns
+    wanted = f": {listed(names)}" if names else ""
+    raise InputError(
+        f"{table.name} has {table.describe_columns()}, but the network takes {width} values per "
+        f"row{wanted}. Give one column for each"
+    )

@@ -1,0 +1,156 @@
+"""What `train` returns."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bnn2pga.network import Network
+
+from .result import Result, columns, counted, shell_word
+from .scores import Metrics
+
+_BAR = 30  # characters, for the best size
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A model's figures on one set of rows: against their labels, and against the teacher."""
+
+    labels: Metrics | None = None
+    teacher: Metrics | None = None
+
+    def lines(self, title: str) -> list[str]:
+        """`title` says which rows they are, such as "Test"."""
+        lines = []
+        if found := self.labels:
+            rows = counted(found.rows, "row")
+            what = "error" if found.accuracy is None else "accuracy"
+            lines += [f"{title} {what} on {rows}: {_figure(found)}"]
+            lines += [f"  {line}" for line in found.lines()[1:]]  # the recall of each class
+        if found := self.teacher:
+            rows = counted(found.rows, "row")
+            lines += [f"{title} agreement with the teacher on {rows}: {_figure(found)}"]
+        return lines
+
+    @property
+    def score(self) -> float | None:
+        """The accuracy or R², against the labels if there are any."""
+        found = self.labels or self.teacher
+        return found and (found.r2 if found.accuracy is None else found.accuracy)
+
+
+def _figure(found: Metrics) -> str:
+    if found.accuracy is not None:
+        return f"{found.accuracy:.2%}"
+    return f"MAE {found.mae:.4g}" + ("" if found.r2 is None else f", R² {found.r2:.4f}")
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    """One network, and its figures on the rows of training, on held-out rows and on test rows.
+
+    `cells` is its size as a combinational design, estimated unless it had a `budget`.
+    """
+
+    network: Network = field(repr=False)
+    neurons: int
+    training: Measured
+    held_out: Measured
+    test: Measured
+    model: Path | None = None
+    budget: int | None = None
+    cells: int | None = None
+
+    @property
+    def figures(self) -> dict[str, Measured]:
+        """Those that were measured, by their titles; the least biased come last."""
+        every = {"Training": self.training, "Held-out": self.held_out, "Test": self.test}
+        return {title: found for title, found in every.items() if found != Measured()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trained(TrainedModel, Result):
+    """The saved network. Of several `sizes`, it is the best on the held-out rows.
+
+    An accuracy is the share of rows on which every output is right.
+    """
+
+    method: str
+    task: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    rows: int | None  # None if the table's cubes cover too many to list
+    notes: tuple[str, ...]
+    steps: tuple[str, ...] = ()
+    target: str | None = None
+    build_options: str = field(default="", repr=False)
+    sizes: tuple[TrainedModel, ...] = ()
+    plot: Path | None = None
+
+    @property
+    def accuracy(self) -> float | None:
+        """On the rows of training; None for a regression, or with no labels."""
+        if self.training == Measured():
+            return 1.0
+        return self.training.labels and self.training.labels.accuracy
+
+    @property
+    def held_out_rows(self) -> int:
+        found = self.held_out.labels or self.held_out.teacher
+        return found.rows if found else 0
+
+    @property
+    def held_out_accuracy(self) -> float | None:
+        return self.held_out.labels and self.held_out.labels.accuracy
+
+    @property
+    def test_accuracy(self) -> float | None:
+        return self.test.labels and self.test.labels.accuracy
+
+    def as_json(self) -> dict[str, object]:
+        return super().as_json() | {
+            "accuracy": self.accuracy,
+            "held_out_rows": self.held_out_rows,
+            "held_out_accuracy": self.held_out_accuracy,
+            "test_accuracy": self.test_accuracy,
+        }
+
+    def lines(self) -> list[str]:
+        about = "about " * (self.budget is None)
+        size = (
+            ""
+            if self.cells is None
+            else f", in {about}{counted(self.cells, f'{self.target} cell')}"
+        )
+        lines = [
+            *self.steps,
+            *self.notes,
+            *self._comparison(),
+            f"Trained {counted(self.neurons, 'neuron')} with the {self.method} method{size}.",
+        ]
+        if self.training == Measured():
+            rows = "of the table's rows" if self.rows is None else counted(self.rows, "row")
+            lines.append(f"Matches all {rows}.")
+        lines += [line for title, found in self.figures.items() for line in found.lines(title)]
+        if self.plot:
+            lines.append(f"Wrote the plot {self.plot}.")
+        if self.model:
+            command = f"bnn2pga build {shell_word(self.model)}{self.build_options}"
+            lines.append(f"Wrote {self.model}. Next: {command}")
+        return lines
+
+    def _comparison(self) -> list[str]:
+        """A table of the sizes, with bars for the last of its figures."""
+        if not self.sizes:
+            return []
+        titles = list(self.figures)
+        scores = [size.figures[titles[-1]].score or 0 for size in self.sizes]
+        # The bars start below the worst size, by half of what separates it from the best.
+        spread = (max(scores) - min(scores)) * 1.5 or 1
+        rows = [["--cells", "Cells", *titles, "Model", ""]]
+        for size, score in zip(self.sizes, scores, strict=True):
+            found = (size.figures[title] for title in titles)
+            figures = [_figure(m) for one in found if (m := one.labels or one.teacher)]
+            bar = "#" * round(_BAR * (1 - (max(scores) - score) / spread))
+            model = str(size.model or "")
+            rows.append([f"{size.budget:,}", f"{size.cells:,}", *figures, model, bar])
+        return ["", *columns(rows), ""]
