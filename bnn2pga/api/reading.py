@@ -10,7 +10,9 @@ from bnn2pga.network.facts import Facts, NodeFacts, describe
 from bnn2pga.options import Data, Reading, verb
 from bnn2pga.options.verbs import InspectOptions
 from bnn2pga.readers import MissingRange, ReadModel, read_model
-from bnn2pga.readers.tables.rows import Source, input_sample, read_rows
+from bnn2pga.readers.tables.inputs import input_sample
+from bnn2pga.readers.tables.rows import read_rows
+from bnn2pga.readers.tables.sources import Source
 from bnn2pga.results.result import Result, columns, counted, plain
 from bnn2pga.results.scores import Scores
 from bnn2pga.scoring import with_changes
