@@ -13,10 +13,12 @@ from bnn2pga.progress import Advance
 from .engines.engine import SimulationEngine
 from .failure import Failure
 from .judge import Batch, Judge, Rows
-from .stream import Stream
+from .stream import LONGEST_WAIT, Stream
 
-_TIMED_ROWS = 4
-_FILLER_ROWS = 1024
+_TIMED_ROWS = 4  # give two intervals after the first
+_FILLER_ROWS = 1024  # whose results are kept, to fill a design without running the reference
+_STALLED_SLOWDOWN = 2  # roughly, for the progress bar
+_QUIET_SHARE = 8  # of the clocks since a beat last moved, for which the ports then stay unchanged
 _STALLED_CLOCKS = 300  # of work under random stalls, at the least
 # How often the source offers and the sink takes. Each pace lasts a random while.
 _PACES = (1, 1), (0.5, 0.5), (0.9, 0.3), (0.3, 0.9), (0.8, 0.8), (0, 1), (1, 0)
@@ -45,119 +47,147 @@ class Harness:
         self.interval: int | None = None
 
     def run(self, given: Iterable[Rows], weights: list[int]) -> None:
-        """`weights` go to a reloadable design first."""
-        is_comb = self.manifest.interface == "comb"
-        with progress.step("Simulating the checker's own rows", len(self.own)) as advance:
-            batches = self._batches(self.own, advance)
-            if is_comb:
-                self._run_comb(batches)
-            else:
-                self.stream.reset()
-                if self.manifest.reloadable:
-                    self.stream.load(weights)
-                extra = _TIMED_ROWS - len(self.own) // self.engine.lanes
-                self._run_free(chain(batches, self._filler(extra)))
-                self._check_interval()
-        if not is_comb:
-            with progress.step("Simulating stalls and a reset"):
-                self._run_jammed()
-                self._run_reset()
-        # Probes hold only where nothing stalls, so with them the rows go through twice.
-        runs = [self._run_free, self._run_stalled] if self.judge.probes else [self._run_stalled]
-        runs = [self._run_comb] if is_comb else runs
-        for rows in given:
-            text = f"Simulating rows {self.rows + 1:,} to {self.rows + len(rows):,}"
-            with progress.step(text, len(runs) * len(rows)) as advance:
-                for run in runs:
-                    run(self._batches(rows, advance, self.rows))
-            self.rows += len(rows)
-        if not is_comb:
-            self.stream.idle()
+        """`weights` go to a reloadable design first.
 
-    def _batches(self, rows: Rows, advance: Advance, first: int | None = None) -> Iterator[Batch]:
+        A deep pipeline takes long to fill and to drain, so the first block of `given` rows joins
+        the checker's own runs.
+        """
+        given, manifest = iter(given), self.manifest
+        first = next(given, self.own[:0])
+        if manifest.interface == "comb":
+            with progress.step("Simulating", len(self.own) + len(first)) as advance:
+                self._run_comb(chain(self._batches(self.own), self._batches(first, 0)), advance)
+        else:
+            self.stream.reset()
+            if manifest.reloadable:
+                self.stream.load(weights)
+            self._run_timed(first)
+            self._run_disturbed(first)
+        self.rows = len(first)
+        for rows in given:
+            self._run_block(rows)
+            self.rows += len(rows)
+        if manifest.interface != "comb":
+            self.stream.run(manifest.latency + manifest.interval)  # a result too many would show
+
+    @contextmanager
+    def _progress(self, text: str, batches: int, passages: int = 1) -> Iterator[None]:
+        """A step whose bar counts clocks. They are exact where nothing stalls."""
+        clocks = batches * self.manifest.interval + passages * self.manifest.latency
+        with progress.step(text, clocks) as self.stream.advance:
+            yield
+        self.stream.advance = lambda clocks: None
+
+    def _count(self, rows: Rows) -> int:
+        return -(-len(rows) // self.engine.lanes)
+
+    def _run_timed(self, given: Rows) -> None:
+        count = self._count(self.own) + self._count(given)
+        filler = self._filler(_TIMED_ROWS - count)
+        with self._progress(
+            f"Simulating {len(self.own) + len(given):,} rows", max(count, _TIMED_ROWS)
+        ):
+            self._run_free(chain(self._batches(self.own), self._batches(given, 0), filler))
+        # The first row meets an empty design, and may be quicker or slower than the rest.
+        self.interval = max(b - a for a, b in islice(pairwise(self.stream.results), 1, None))
+        self._check_figure("interval", self.interval, self.manifest.interval)
+
+    def _run_block(self, rows: Rows) -> None:
+        text = f"Simulating rows {self.rows + 1:,} to {self.rows + len(rows):,}"
+        if self.manifest.interface == "comb":
+            with progress.step(text, len(rows)) as advance:
+                self._run_comb(self._batches(rows, self.rows), advance)
+            return
+        with self._progress(text, (1 + _STALLED_SLOWDOWN) * self._count(rows), 2):
+            if self.judge.probes:  # they hold only where nothing stalls
+                self._run_free(self._batches(rows, self.rows))
+            self.stream.send(self._batches(rows, self.rows))
+            with _note("under stalls"):
+                self._stall_until(self.stream.finished + self._count(rows))
+
+    def _batches(self, rows: Rows, first: int | None = None) -> Iterator[Batch]:
         lanes = self.engine.lanes
         for start in range(0, len(rows), lanes):
             part = rows[start : start + lanes]
             given = range(0) if first is None else range(first + start, first + start + len(part))
             yield Batch(np.resize(part, (lanes, part.shape[1])), given, self.judge.known(given))
-            advance(len(part))
 
     def _filler(self, count: int) -> Iterator[Batch]:
         for _ in range(count):
             picks = self._rng.integers(len(self._filler_results), size=self.engine.lanes)
             yield Batch(self.own[picks], known=self._filler_results[picks])
 
-    def _run_comb(self, batches: Iterable[Batch]) -> None:
+    def _run_comb(self, batches: Iterable[Batch], advance: Advance) -> None:
         for clock, batch in enumerate(batches):
             self.engine.poke("x", self.manifest.input.pack(batch.rows.astype(np.int64))[:, 0])
             batch.seen = {p.net: [self.engine.peek(p.net)] for p in self.judge.probes}
             self.judge.check(batch, self.engine.peek("y")[:, None], clock)
             self.engine.tick()
+            advance(self.engine.lanes)
 
     def _run_free(self, batches: Iterable[Batch]) -> None:
         stream = self.stream
         stream.send(batches, probing=True)
         while stream.busy:
-            stream.step()
+            stream.step(most=LONGEST_WAIT)
         self.latency = stream.latency
         self._check_figure("latency", self.latency, self.manifest.latency)
-
-    def _check_interval(self) -> None:
-        # The first row meets an empty design, and may be quicker or slower than the rest.
-        self.interval = max(b - a for a, b in islice(pairwise(self.stream.results), 1, None))
-        self._check_figure("interval", self.interval, self.manifest.interval)
 
     @staticmethod
     def _check_figure(name: str, measured: int | None, promised: int) -> None:
         if measured != promised:
             raise Failure(f"its {name} is {measured} clocks, but the manifest says {promised}")
 
-    @_note("under stalls")
-    def _run_jammed(self) -> None:
-        """Take no result until every queue is full, then go on with stalls and malformed rows."""
-        stream, interval = self.stream, self.manifest.interval
-        jam = 2 * (self.manifest.latency + interval) + 8
-        filler = self._filler(max(jam, _STALLED_CLOCKS) // interval)
-        stream.send(chain(filler, self._malformed()))
-        for _ in range(jam):
-            stream.step(take=False)
-        if not stream.results:
-            raise stream.fail("against AXI's rules, m_axis_tvalid still waits for m_axis_tready")
-        self._finish_with_stalls()
+    def _run_disturbed(self, given: Rows) -> None:
+        """Take no result until every queue is full, and go on with stalls and malformed rows.
 
-    @_note("under stalls")
-    def _run_stalled(self, batches: Iterable[Batch]) -> None:
-        self.stream.send(batches)
-        self._finish_with_stalls()
+        Then reset the design while it is full, with a row half in and a result half out.
+        """
+        stream, latency, interval = self.stream, self.manifest.latency, self.manifest.interval
+        in_flight = latency // interval + 2
+        malformed = list(self._malformed())
+        least = in_flight + 1 + _STALLED_CLOCKS // interval
+        tested = [*self._filler(least - len(malformed) - self._count(given)), *malformed]
+        count = len(tested) + self._count(given)
+        with self._progress("Simulating stalls and a reset", _STALLED_SLOWDOWN * count, 4):
+            stream.send(chain(self._batches(given, 0), tested, self._filler(2 * in_flight + 8)))
+            goal = stream.finished + count
+            with _note("under stalls"):
+                stream.run(2 * (latency + interval) + 8, take=False)
+                if not stream.results:
+                    raise stream.fail(
+                        "against AXI's rules, m_axis_tvalid still waits for m_axis_tready"
+                    )
+                self._stall_until(goal)
+                stream.results.clear()
+                while not stream.results:
+                    stream.step(most=LONGEST_WAIT)
+                for _ in range(interval + 1):
+                    stream.step(take=False)
+                    if stream.inside_row:
+                        break
+            stream.reset()
+            with _note("after a reset in mid-stream"):
+                self._run_free(self._filler(2))
 
-    def _finish_with_stalls(self) -> None:
+    def _stall_until(self, finished: int) -> None:
         stream, chance = self.stream, self.stream.random.random
-        while stream.busy:
+        while stream.finished < finished:
             offers, takes = stream.random.choice(_PACES)
-            for _ in range(stream.random.randint(1, self.manifest.interval + 12)):
-                stream.step(chance() < offers, chance() < takes)
+            end = stream.clock + stream.random.randint(1, self.manifest.interval // 2 + 12)
+            while stream.clock < end and stream.finished < finished:
+                # A slow design mostly moves no beat, and is then left alone for some clocks.
+                stream.step(chance() < offers, chance() < takes, stream.quiet // _QUIET_SHARE + 1)
 
     def _malformed(self) -> Iterator[Batch]:
         """Rows with an early or a missing `tlast`, among sound ones."""
         if not self.manifest.framed:
             return
         count = self.manifest.input.count
-        early = sorted({1, self.stream.random.randint(1, count), count - 1} - {0, count})
-        for cut in (None, *early):
+        cuts = [self.stream.random.randint(1, count)]
+        if self.manifest.interval < _STALLED_CLOCKS:
+            cuts += [1, count - 1]
+        for cut in (None, *sorted(set(cuts) - {0, count})):
             bad, sound = self._filler(2)
             yield replace(bad, cut=cut, last=cut is not None)
             yield sound
-
-    def _run_reset(self) -> None:
-        """Reset a design that is full, with a row half in and a result half out."""
-        stream, manifest = self.stream, self.manifest
-        stream.send(self._filler(manifest.latency // manifest.interval + 8))
-        while not stream.results:
-            stream.step()
-        for _ in range(manifest.interval + 1):
-            stream.step(take=False)
-            if stream.inside_row:
-                break
-        stream.reset()
-        with _note("after a reset in mid-stream"):
-            self._run_free(self._filler(2))

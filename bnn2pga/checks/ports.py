@@ -13,17 +13,6 @@ def port_widths(manifest: Manifest, *, inputs: bool | None = None) -> dict[str, 
     return {port.name: port.width for port in manifest.ports if inputs in (None, port.is_input)}
 
 
-class Ports:
-    def __init__(self, manifest: Manifest) -> None:
-        self.inputs = port_widths(manifest, inputs=True)
-        self.outputs = port_widths(manifest, inputs=False)
-        self.widths = port_widths(manifest)
-
-    @classmethod
-    def of(cls, manifest: Manifest) -> "Ports":
-        return cls(manifest)
-
-
 def require_ports(manifest: Manifest, netlist: BitNetlist) -> None:
     """Fail unless the Verilog has exactly the manifest's ports and clock."""
     sides = {"input": netlist.inputs, "output": netlist.outputs}

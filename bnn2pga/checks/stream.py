@@ -9,12 +9,15 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from bnn2pga.progress import Advance
 from bnn2pga.tools.ports import CONFIG_BITS, data_width
 
 from .engines.engine import UNKNOWN, Bits, SimulationEngine, to_bits
 from .failure import Failure
 from .judge import Batch, Judge
+from .ports import port_widths
 
+LONGEST_WAIT = 2048  # clocks in one call of the simulator, so that progress shows
 _TIMES_KEPT = 1024
 
 
@@ -27,6 +30,9 @@ class Stream:
         self.clock = 0
         self.patience = 2 * (self.manifest.latency + self.manifest.interval) + 64
         self._width = data_width(self.manifest.input)
+        self._outputs = list(port_widths(self.manifest, inputs=False))
+        self.advance: Advance = lambda clocks: None  # is told of the clocks that pass
+        self.finished = 0  # batches whose results have left
         self._forget()
 
     def _forget(self) -> None:
@@ -42,6 +48,7 @@ class Stream:
         self._samples: dict[int, list[tuple[Batch, str]]] = {}
         self._probing = False
         self._waited = 0
+        self.quiet = 0  # clocks since a beat last moved
 
     @property
     def busy(self) -> bool:
@@ -86,8 +93,11 @@ class Stream:
         self._batches, self._probing = iter(batches), probing
         self._next_batch()
 
-    def step(self, offer: bool = True, take: bool = True) -> None:
-        """One clock, in which the source may `offer` a new beat and the sink may `take` one."""
+    def step(self, offer: bool = True, take: bool = True, most: int = 1) -> None:
+        """One clock, in which the source may `offer` a new beat and the sink may `take` one.
+
+        If no beat moves, the ports' inputs stay as they are for up to `most` clocks.
+        """
         self._drive(offer, take)
         accepted = self._level("s_axis_tready") and self._offered
         if accepted:
@@ -97,16 +107,24 @@ class Stream:
         taken = self._observe(take)
         if accepted or taken or not self.busy:
             self._waited = 0
-        elif take and (self._offered or not self._sending):
-            self._waited += 1
-            if self._waited > self.patience:
-                raise self.fail(f"it hangs: no beat has moved for {self.patience} unstalled clocks")
-        self._tick()
+        elif self._waited > self.patience:
+            raise self.fail(f"it hangs: no beat has moved for {self.patience} unstalled clocks")
+        start = self.clock
+        if accepted or taken or most == 1 or start + 1 in self._samples:
+            self._tick()
+        else:
+            most = min(most, min(self._samples, default=start + most) - start)
+            self.clock += self.engine.wait(most, self._outputs)
+        if take and not (accepted or taken) and (self._offered or not self._sending):
+            self._waited += self.clock - start
+        self.quiet = 0 if accepted or taken else self.quiet + self.clock - start
+        self.advance(self.clock - start)
 
-    def idle(self) -> None:
-        """Wait long enough to see a result too many."""
-        for _ in range(self.manifest.latency + self.manifest.interval):
-            self.step()
+    def run(self, clocks: int, offer: bool = True, take: bool = True) -> None:
+        """So many clocks at one pace."""
+        end = self.clock + clocks
+        while self.clock < end:
+            self.step(offer, take, min(end - self.clock, LONGEST_WAIT))
 
     def _tick(self) -> None:
         self.engine.tick()
@@ -186,6 +204,7 @@ class Stream:
             if number == count:
                 batch, beats = self._in_flight.popleft(), np.stack(self._received, axis=1)
                 self._received = []
+                self.finished += 1
                 if batch.well_formed:
                     self.judge.check(batch, beats, self.clock)
         return take

@@ -1,6 +1,7 @@
 """What the harness needs of a simulator."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,6 +42,11 @@ class SimulationEngine(ABC):
     @abstractmethod
     def tick(self) -> None:
         """One rising edge of the clock."""
+
+    def wait(self, clocks: int, outputs: Sequence[str]) -> int:
+        """Give from 1 to `clocks` edges, and say how many. It stops once an output has changed."""
+        self.tick()
+        return 1
 
     def value(self, name: str) -> int:
         """A port or a net in the first lane, as a number."""

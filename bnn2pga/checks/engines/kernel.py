@@ -1,81 +1,142 @@
-"""The simulator's inner loop, in WebAssembly.
+"""The simulator's inner loop, in WebAssembly: see `templates/kernel.wat.jinja`.
 
 Yosys brings the runtime, which turns the loop into vector code with no C compiler at hand. Unlike
-NumPy it pays nothing per level of logic, and needs no temporary arrays.
+NumPy it pays nothing per level of logic or per memory, and runs many clocks in one call.
 """
 
 from functools import cache
 
 import numpy as np
 import wasmtime
+from numpy.typing import ArrayLike
 
-from bnn2pga.tools.netlist import Literals, NetlistError
+from bnn2pga.tools.netlist import BitNetlist, Kind, Literals, Memory, MemoryPort, NetlistError
+
+from ..templates import render
+from .engine import UNKNOWN
+from .planes import ONES, Planes, Tap, random_planes
 
 VECTOR_LANES = 128
-_VECTOR_BYTES = VECTOR_LANES // 8
-_GATE_BYTES = 12
 _PAGE_BYTES = 1 << 16
-
-# A gate is the addresses of its select, high and low planes. Bit 0 of high inverts that plane.
-_LOOP = """
-(module
-  (memory (export "memory") 0)
-  (func (export "run") (param $gate i32) (param $end i32) (param $out i32)
-    (local $select i32) (local $high i32) (local $low i32) (local $invert v128)
-    (loop $next
-      (local.set $select (i32.load (local.get $gate)))
-      (local.set $high (i32.load offset=4 (local.get $gate)))
-      (local.set $low (i32.load offset=8 (local.get $gate)))
-      (local.set $invert
-        (i32x4.splat (i32.sub (i32.const 0) (i32.and (local.get $high) (i32.const 1)))))
-      (local.set $high (i32.and (local.get $high) (i32.const -2)))
-      {vectors}
-      (local.set $out (i32.add (local.get $out) (i32.const {plane_bytes})))
-      (local.set $gate (i32.add (local.get $gate) (i32.const 12)))
-      (br_if $next (i32.lt_u (local.get $gate) (local.get $end))))))
-"""
-_VECTOR = """
-      (v128.store offset={0} (local.get $out)
-        (v128.bitselect
-          (v128.xor (v128.load offset={0} (local.get $high)) (local.get $invert))
-          (v128.load offset={0} (local.get $low))
-          (v128.load offset={0} (local.get $select))))
-"""
+_MOST_BYTES = 1 << 31  # addresses are 32-bit integers here
+# What a run is told: addresses, but for the counts `edges` and `state_bytes`.
+_FIELDS = (
+    "edges poked next state_bytes sources sources_end steps steps_end writes writes_end "
+    "watched watched_end seen"
+)
+_JOB = {name: index for index, name in enumerate(_FIELDS.split())}
 
 
 @cache
 def _compiled(plane_bytes: int) -> tuple[wasmtime.Engine, wasmtime.Module]:
-    vectors = "".join(map(_VECTOR.format, range(0, plane_bytes, _VECTOR_BYTES)))
-    engine = wasmtime.Engine()
-    return engine, wasmtime.Module(engine, _LOOP.format(vectors=vectors, plane_bytes=plane_bytes))
+    engine, offsets = wasmtime.Engine(), {name: 4 * index for name, index in _JOB.items()}
+    return engine, wasmtime.Module(engine, render("kernel.wat", plane=plane_bytes, job=offsets))
 
 
-class GateLoop:
-    """Holds a plane per node in `values`. Of a gate's fan-in, only high may be complemented."""
+class ClockLoop:
+    """A netlist's state, as a plane for each node and each stored bit.
 
-    def __init__(self, fanin: Literals, lanes: int) -> None:
-        self._plane_bytes = lanes // 8
-        self._gates = len(fanin) * self._plane_bytes
-        size = self._gates + len(fanin) * _GATE_BYTES
-        if size >= 1 << 31:
+    `values` holds the nodes' planes, as the last run has settled them. `poked` has the same rows
+    for the inputs and registers, and holds what the next run will put there. A run can watch up to
+    `most_watched` literals.
+    """
+
+    def __init__(self, netlist: BitNetlist, lanes: int, most_watched: int) -> None:
+        self._plane, nodes = lanes // 8, len(netlist.kinds)
+        registers = netlist.nodes(Kind.REGISTER)
+        state = int((netlist.kinds <= Kind.REGISTER).sum())
+        # A spare word takes the addresses out of range.
+        stored = [
+            np.pad(m.init, ((0, 1), (0, 0)), constant_values=UNKNOWN) for m in netlist.memories
+        ]
+        firsts = nodes + state + most_watched + np.cumsum([0, *(bits.size for bits in stored)])
+        self._start = self._end = int(firsts[-1]) * self._plane
+        self._tables: list[Literals] = []
+        job = {"poked": (nodes + 1) * self._plane, "state_bytes": (state - 1) * self._plane}
+        job["next"] = (nodes + state - len(registers)) * self._plane
+        job["seen"] = (nodes + state) * self._plane
+        self._job_address, _ = self._put(np.zeros(len(_JOB)))
+        job["watched"], _ = self._put(np.zeros(most_watched))
+        job["sources"], job["sources_end"] = self._put(self._literals(netlist.fanin[registers, 1]))
+        placed = list(zip(netlist.memories, firsts.tolist(), strict=False))
+        writes = [self._port(m, first, port) for m, first in placed for port in m.writes]
+        job["writes"], job["writes_end"] = self._put(writes)
+        job["steps"], job["steps_end"] = self._put(self._steps(netlist, placed))
+        if self._end >= _MOST_BYTES:
             raise NetlistError(
-                f"its {len(fanin):,} gates and registers are too many for the built-in simulator"
+                f"its {nodes:,} gates and registers are too many for the built-in simulator"
             )
-        engine, module = _compiled(self._plane_bytes)
+
+        data = self._instantiate()
+        tables = data[self._start :].view(np.int32)
+        tables[:] = np.concatenate(self._tables)
+        self._job, self._watched = tables[: len(_JOB)], tables[len(_JOB) :][:most_watched]
+        self._job[[_JOB[name] for name in job]] = list(job.values())
+        planes = data[: self._start].view(np.uint64).reshape(firsts[-1], -1)
+        self.values: Planes = planes[:nodes]
+        self.poked: Planes = planes[nodes : nodes + state]
+
+        rng, unknown = np.random.default_rng(0), netlist.nodes(Kind.UNKNOWN)
+        planes[unknown] = random_planes(rng, len(unknown), planes.shape[1])
+        self.poked[registers] = Tap(planes, netlist.fanin[registers, 2])()
+        for bits, first in zip(stored, firsts, strict=False):
+            own, is_unknown = planes[first : first + bits.size], bits.ravel() == UNKNOWN
+            own[bits.ravel() == 1] = ONES
+            own[is_unknown] = random_planes(rng, int(is_unknown.sum()), planes.shape[1])
+
+    def run(self, edges: int, watched: Literals | None = None) -> int:
+        """Give up to `edges` clock edges, until a `watched` literal changes. Says how many.
+
+        The first edge meets the settled `values`, and all later ones the `poked` inputs.
+        """
+        count = 0 if watched is None else len(watched)
+        if watched is not None:
+            self._watched[:count] = self._literals(watched)
+        self._job[_JOB["watched_end"]] = self._job[_JOB["watched"]] + 4 * count
+        self._job[_JOB["edges"]] = edges
+        self._run(self._store, self._job_address)
+        return edges - int(self._job[_JOB["edges"]])
+
+    def _literals(self, literals: Literals) -> Literals:
+        return (literals >> 1) * self._plane | literals & 1
+
+    def _put(self, numbers: ArrayLike) -> tuple[int, int]:
+        """Add a table of 32-bit numbers, and give its first address and its end."""
+        self._tables.append(np.asarray(numbers).astype(np.int32).ravel())
+        first, self._end = self._end, self._end + self._tables[-1].nbytes
+        return first, self._end
+
+    def _port(self, memory: Memory, first_plane: int, port: MemoryPort) -> list[int]:
+        parts = port.address, port.data, port.enable
+        starts = [self._put(self._literals(part))[0] for part in parts]
+        return [
+            *starts,
+            self._end,
+            memory.first_address,
+            len(memory.init),
+            first_plane * self._plane,
+        ]
+
+    def _steps(self, netlist: BitNetlist, placed: list[tuple[Memory, int]]) -> list[list[int]]:
+        """The gates in order, with each read port where its first bit lies among them."""
+        gates, _ = self._put(self._literals(netlist.fanin))
+        reads = {
+            int(port.data.min()) >> 1: self._put(self._port(memory, first, port))[0]
+            for memory, first in placed
+            for port in memory.reads
+        }
+        is_gate = np.append(netlist.kinds == Kind.GATE, False)
+        runs = np.flatnonzero(np.diff(is_gate, prepend=False)).reshape(-1, 2).tolist()
+        steps = {a: [gates + 12 * a, gates + 12 * b, a * self._plane, 0] for a, b in runs}
+        steps |= {node: [0, 0, 0, port] for node, port in {0: 0, **reads}.items()}
+        return [steps[node] for node in sorted(steps)]
+
+    def _instantiate(self) -> np.ndarray[tuple[int], np.dtype[np.uint8]]:
+        engine, module = _compiled(self._plane)
         self._store = wasmtime.Store(engine)
         exports = wasmtime.Instance(self._store, module, []).exports(self._store)
         memory, run = exports["memory"], exports["run"]
         assert isinstance(memory, wasmtime.Memory) and isinstance(run, wasmtime.Func)
         self._run = run
-        memory.grow(self._store, -(-size // _PAGE_BYTES))
-        data = np.frombuffer(memoryview(memory.get_buffer_ptr(self._store, size)), np.uint8)
-        self.values = data[: self._gates].view(np.uint64).reshape(len(fanin), -1)
-        gates = data[self._gates :].view(np.int32).reshape(-1, 3)
-        gates[:] = (fanin >> 1) * self._plane_bytes
-        gates[:, 1] |= fanin[:, 1] & 1
-
-    def evaluate(self, start: int, stop: int) -> None:
-        """Compute these nodes as gates, in order."""
-        if start < stop:
-            first, end = (self._gates + node * _GATE_BYTES for node in (start, stop))
-            self._run(self._store, first, end, start * self._plane_bytes)
+        memory.grow(self._store, -(-self._end // _PAGE_BYTES))
+        return np.frombuffer(memoryview(memory.get_buffer_ptr(self._store, self._end)), np.uint8)

@@ -1,4 +1,4 @@
-"""The Verilog benches, as Jinja templates."""
+"""The Verilog benches and the simulator's WebAssembly, as Jinja templates."""
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 

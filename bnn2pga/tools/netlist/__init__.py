@@ -1,6 +1,6 @@
 """Verilog read back through Yosys, as a flat netlist of single bits."""
 
-from .circuit import BitNetlist, Kind, Literals, Memory, NetlistError
+from .circuit import BitNetlist, Kind, Literals, Memory, MemoryPort, NetlistError
 from .models import model_text
 from .read import read_netlist, read_synthesized
 
@@ -9,6 +9,7 @@ __all__ = [
     "Kind",
     "Literals",
     "Memory",
+    "MemoryPort",
     "NetlistError",
     "model_text",
     "read_netlist",

@@ -28,7 +28,7 @@ module gather #(parameter BEATS = 1, USED = 1, PAUSE = 0) (
 
   wire [USED-1:0] wrong = row ^ expected;
   wire promised =
-    s_ready == (core_ready && !is_short && resting == 0)
+    (rst || s_ready == (core_ready && !is_short && resting == 0))
     && core_valid == (offered && is_whole)
     && (!core_valid || wrong == 0);
 

@@ -12,7 +12,7 @@ module lockstep #(parameter STAGES = 1) (
   end
 
   wire promised =
-    m_valid == rows[STAGES-1] && advance == (!m_valid || m_ready) && s_ready == advance;
+    m_valid == rows[STAGES-1] && advance == (!m_valid || m_ready) && (rst || s_ready == advance);
 
   wire has_started;
   started started (clk, rst, powered_up, has_started);

@@ -33,7 +33,7 @@ module queue #(parameter STAGES = 1, LATENCY = 3, BITS = 3, WORDS = 4) (
     && (!m_valid || pending != 0)  // nothing is invented or repeated
     && (!is_next || m_valid == (age == LATENCY))  // nothing is lost, early, late or withdrawn
     && (!(is_next && m_valid) || m_data == expected)  // nothing is reordered or changed
-    && (s_ready || pending >= LATENCY + m_valid);  // only a stalled output holds the input up
+    && (s_ready || rst || pending >= LATENCY + m_valid);  // only a stalled output holds the input up
 
   // The one lemma: rows leave the shift register `takes` in the order in which they entered it.
   // It speaks of this monitor alone, and spares the solver adding up that register's bits.
