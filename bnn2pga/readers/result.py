@@ -44,10 +44,6 @@ class ReadModel:
         """Check the reader on at `most` so many of `rows`, in the model's units, or on its own."""
         return self.original.check(rows, most) if self.original else None
 
-    def changed_rows(self, rows: NDArray[Any]) -> int:
-        """How many of `rows` get another result than from the model with nothing rounded."""
-        return int(np.count_nonzero(self.changes(rows)))
-
     def changes(self, rows: NDArray[Any]) -> Floats:
         """By row, the largest difference from the model with nothing rounded; 1 for a class."""
         return self.original.changes(rows) if self.original else np.zeros(len(rows))

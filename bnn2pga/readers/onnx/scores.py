@@ -49,8 +49,10 @@ def raw_scores(space: Space, ref: Ref, numbers: Ints, *, for_class: bool) -> Raw
                 continue
         else:
             curve, for_class = atom.place, True
-        if curve and direction > 0:
+        if curve:
             before = space.flat(Tensor(numbers, np.dtype(np.float64), varies=True), curve)
+            if direction < 0:
+                before = f.MULTIPLY.op([before, f.constant(-np.ones(len(before)))], curve).whole
             found, curve, may_tie = RawScores(before, curve, found.may_tie or may_tie), None, False
     return found
 

@@ -11,13 +11,21 @@ from bnn2pga.readers import Reading
 from bnn2pga.readers.onnx import interpret
 from tests.readers.onnx.qonnx import STANDARD
 
-QONNX = {*STANDARD, "XnorPopcountMatMul", "MaxPoolNHWC", "QuantAvgPool2d"}
+QONNX = {*STANDARD, "XnorPopcountMatMul", "MaxPoolNHWC", "QuantAvgPool2d", "FloatQuant"}
 ML = {"LinearClassifier", "LinearRegressor", "Scaler", "Binarizer", "ZipMap"}
-ML |= {"ArrayFeatureExtractor"}
+ML |= {"ArrayFeatureExtractor", "Normalizer"}
 
 
 def ints(*values):
     return np.array(values, np.int64)
+
+
+def signs(*shape, seed=0):
+    return np.random.default_rng(seed).choice(np.float32([-1, 1]), shape)
+
+
+def floats(*shape, seed=0):
+    return np.random.default_rng(seed).uniform(0.3, 2, shape).astype(np.float32)
 
 
 class Builder:
@@ -52,6 +60,7 @@ class Builder:
         results = [helper.make_empty_tensor_value_info(name) for name in outputs]
         graph = helper.make_graph(self.nodes, "test", self.inputs, results, self.constants)
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("ai.onnx.ml", 1)]
+        opsets.append(helper.make_opsetid("com.microsoft", 1))
         return helper.make_model(graph, opset_imports=opsets, ir_version=10)
 
 
@@ -111,5 +120,6 @@ def assert_matches_runtime(model, rows, input_range=None, **options):
         )
     else:
         np.testing.assert_allclose(ours, theirs.reshape(ours.shape), rtol=1e-5, atol=1e-5)
-    assert found.check(rows).passed
+    check = found.check(rows)
+    assert check.passed and check.rows, check
     return found

@@ -9,23 +9,17 @@ from tests.readers.onnx.graphs import (
     Builder,
     assert_matches_runtime,
     every_row,
+    floats,
     ints,
     read,
     results,
     runtime,
+    signs,
 )
 from tests.readers.onnx.qonnx import ROUNDINGS
 
 FLOAT = TensorProto.FLOAT
 BIPOLAR, SIGNS = "-1:1:2", every_row([-1, 1], 6)
-
-
-def signs(*shape, seed=0):
-    return np.random.default_rng(seed).choice(np.float32([-1, 1]), shape)
-
-
-def floats(*shape, seed=0):
-    return np.random.default_rng(seed).uniform(0.3, 2, shape).astype(np.float32)
 
 
 @pytest.mark.parametrize("mode", ROUNDINGS)

@@ -140,7 +140,7 @@ class FloatComparison:
     def _probes(self) -> dict[str, Ref]:
         """The graph's tensors that are sums or activations' codes, in order."""
         probes: dict[str, Ref] = {}
-        for node in self.graph.needed_for(self._ends):
+        for node in self.graph.needed_for(ending.name for ending in self.endings.values()):
             for name in node.output:
                 value = self.walk.values.get(name)
                 if isinstance(value, Tensor) and value.varies and value.data.size:

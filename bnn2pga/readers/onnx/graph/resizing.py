@@ -36,11 +36,12 @@ def _sources(
 ) -> Ints:
     places = np.arange(new, dtype=np.float32)
     centres = (places + 0.5) / factor
+    symmetric = old / 2 * (1 - new / (factor * old)) + (np.arange(int(new)) + 0.5) / factor - 0.5
     positions = {
         b"asymmetric": places / factor,
         b"half_pixel": centres - 0.5,
         b"pytorch_half_pixel": (centres - 0.5) * (new > 1),
-        b"half_pixel_symmetric": old / 2 * (1 - new / (factor * old)) + centres - 0.5,
+        b"half_pixel_symmetric": symmetric.astype(np.float32),
         b"tf_half_pixel_for_nn": centres,
         b"align_corners": places * (old - 1) / np.maximum(new - 1, 1),
     }

@@ -1,13 +1,17 @@
 """Branches that are added, each with its own scale, as the sums of one layer."""
 
+from itertools import pairwise
+
 import numpy as np
 
-from bnn2pga.network import Floats
+from bnn2pga.network import Floats, Ints
 
 from ..symbolic.atoms import EXACT, distinct
 from ..symbolic.wires import Coded
 from .integers import fit_rows, snap
 from .layout import combine, find_layout
+
+_SEARCHED = (1, 1 << 8, 1 << 13, 1 << 16)  # multipliers, in stages, since small ones mostly do
 
 
 def merge(branches: list[Coded], tolerances: list[float]) -> tuple[Coded, Floats] | None:
@@ -36,11 +40,19 @@ def merge_nearly(branches: list[Coded], bits: int, *, one_unit: bool = False) ->
     steps = np.stack([coded.step for coded in branches], axis=1)
     low, high = np.stack([coded.channel_ends for coded in branches], axis=2)
     spans = (high - low) * (steps != 0)
-    fineness = np.abs(steps * spans).max(axis=1) / np.maximum(spans.sum(axis=1), 1)
-    unit = 2.0 ** (np.frexp(fineness.max() + 0 * fineness if one_unit else fineness)[1] - 1 - bits)
-    multipliers = np.rint(steps * (spans > 0) / unit[:, None]).astype(np.int64)
-    common = np.maximum(np.gcd.reduce(multipliers, axis=None if one_unit else 1, keepdims=True), 1)
-    multipliers, unit = multipliers // common, unit * common[:, 0]
+    sizes = np.abs(steps) * (spans > 0)
+    errors = 2.0**-bits * (sizes * spans).max(axis=1)
+    # Rounding to a unit moves each step by half of it at most.
+    unit = (
+        2.0
+        ** np.frexp((errors.max() if one_unit else errors) / np.maximum(spans.sum(axis=1), 1))[1]
+    )
+    if one_unit:
+        unit[:] = unit.min()
+    else:
+        samples, kind = distinct(len(steps), [*sizes.T, *spans.T])
+        unit = np.array([_coarser(sizes[k], spans[k], errors[k], unit[k]) for k in samples])[kind]
+    multipliers = np.rint(np.sign(steps) * sizes / unit[:, None]).astype(np.int64)
     offsets = np.stack([coded.offset for coded in branches], axis=1)
     zeros = np.clip(np.rint(np.nan_to_num(-offsets / steps)), low, high).astype(np.int64)
     rests = offsets + steps * zeros
@@ -49,6 +61,16 @@ def merge_nearly(branches: list[Coded], bits: int, *, one_unit: bool = False) ->
     wire, shift = combine(layout, layout.by_channel(multipliers))
     zero = (multipliers * zeros).sum(axis=1) + shift[layout.place]
     return Coded(wire, layout.place, unit, rests.sum(axis=1) - unit * zero)
+
+
+def _coarser(sizes: Floats, spans: Ints, error: float, fine: float) -> float:
+    """The largest unit that is as good as `fine`. Two steps need only half the bits with it."""
+    largest = sizes[(sizes * spans).argmax()]
+    for first, last in pairwise(_SEARCHED if error else ()):
+        units = largest / np.arange(first, last)[:, None]
+        if (fits := np.abs(np.rint(sizes / units) * units - sizes) @ spans <= error).any():
+            return float(units[fits.argmax(), 0])
+    return fine
 
 
 def moving_steps(branches: list[Coded]) -> tuple[Floats, Floats]:

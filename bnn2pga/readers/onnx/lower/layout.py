@@ -82,7 +82,8 @@ def _image_layout(branches: list[Coded], guide: Coded) -> NeuronLayout | None:
                 (coded.wire, coded.elements[samples] % (coded.wire.size // (height * width)))
             )
         elif size == prod(shape):
-            view = coded.wire.arranged(coded.elements[np.argsort(place)].reshape(shape))
+            box = coded.elements[np.argsort(place)].reshape(shape)
+            view = stretched(coded.wire, box) or coded.wire.arranged(box)
             sources.append((view, np.arange(len(samples))))
         else:
             return None

@@ -12,6 +12,7 @@ from ..symbolic import functions as f
 from ..symbolic.atoms import (
     EXACT,
     Atom,
+    Constant,
     Final,
     LinearForm,
     Op,
@@ -91,16 +92,28 @@ class Lowering:
         return self._merged[key]
 
     def single(self, ref: Ref) -> Ref:
-        """The same values as a function of one root."""
-        return ref if ref.atom.root is not None else self.joined(ref)
+        """The same values as a function of one root.
+
+        That root is the last addition, so that all functions of it, as in x·sigmoid(2x), share it.
+        """
+        op = ref.atom
+        if op.root is not None:
+            return ref
+        if isinstance(op, Op) and ref.key not in self._joined:
+            args = [arg[ref.index] for arg in op.args]
+            if len(op.variables) == 1:
+                args = [arg if isinstance(arg.atom, Constant) else self.single(arg) for arg in args]
+            args = [self._joined.get(arg.key, arg) for arg in args]
+            variables = [arg for arg in args if not isinstance(arg.atom, Constant)]
+            if variables and shared_root(variables):
+                self._joined[ref.key] = Op(op.name, op.rule, args, op.place, affine=op.affine).whole
+        if ref.key not in self._joined:
+            self._joined[ref.key] = self.joined(ref)
+        return self._joined[ref.key]
 
     def joined(self, ref: Ref) -> Ref:
         """The same values as one sum of all their terms' codes."""
-        if ref.key not in self._joined:
-            self._joined[ref.key] = self._join(*self.terms(ref), ref.atom.place)
-        return self._joined[ref.key]
-
-    def _join(self, branches: list[Coded], shift: Floats, place: str) -> Ref:
+        (branches, shift), place = self.terms(ref), ref.atom.place
         if not branches:
             return f.constant(shift)
         spread = np.sum([coded.magnitude for coded in branches], axis=0) + np.abs(shift)

@@ -19,6 +19,7 @@ from .layout import combine, find_layout
 from .staircase import ALWAYS, NEVER, NotAStaircase, Stairs, find_grid, find_stairs
 
 _TRIED_FIRST = 4
+_MOST_SEARCHED = 250_000  # steps over all cases; it takes about a second
 # Thresholds repeat for each level that is skipped. A table is smaller once most levels are.
 _FEW_STEPS, _SPARSE = 255, 4
 
@@ -88,7 +89,7 @@ class _Cases:
         self.sign = np.where(self.step[:, 0] < 0, -1, 1) * self.flip[channel]
 
         counts = (self.span[:, 1:].max(axis=0) + 1).tolist()
-        self.most = limits.BRANCH_CASES if counts else limits.THRESHOLDS
+        self.most = _MOST_SEARCHED if counts else limits.THRESHOLDS
         need_thresholds(len(kinds), prod(counts), self.most)
         others = np.indices([1, *counts]).reshape(len(branches), -1).T
         self.kind = np.repeat(kinds, len(others))

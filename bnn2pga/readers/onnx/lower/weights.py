@@ -1,6 +1,7 @@
 """A dense layer or a convolution over codes: integer weights, and the scales that they leave."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
@@ -8,7 +9,7 @@ from math import prod
 import numpy as np
 
 from bnn2pga import limits
-from bnn2pga.network import Bools, Edge, Floats, Ints, Window, bits_for
+from bnn2pga.network import Edge, Floats, Ints, Window, bits_for
 
 from ..refusals import FloatWeights, Inexact, RealValued, TooWide, need_elements, need_weights
 from ..symbolic.atoms import EXACT, LinearForm, Op, Pooled, Ref, SumRoot
@@ -108,11 +109,13 @@ class Weighing:
         try:
             return self._apply(name, kernel, bits, one_scale)
         except TooWide:
-            if not self.lowering.precision:
+            if not (precision := self.lowering.precision):
                 raise
         self.lowering.narrow(self.ref)
         self._find_sources()
-        return self._apply(name, kernel, bits, one_scale)
+        with suppress(TooWide):
+            return self._apply(name, kernel, bits, one_scale)
+        return self._rounded(name, kernel, precision, one_scale)
 
     def _apply(self, name: str, kernel: Kernel, bits: int | None, one_scale: bool) -> Ref:
         if not (bits and self._is_float(kernel, bits)):
@@ -177,7 +180,7 @@ class Weighing:
                 LinearForm([], (self._shifts(kernel, self.offset) * scale).ravel()), self.place
             )
         for terms in self._attempts(name, kernel, scale, is_whole=fit is not None):
-            if found := [term for term in terms if term is not None]:
+            if len(found := [term for term in terms if term is not None]) == len(terms):
                 return rebuild(LinearForm(found, np.zeros(len(found[0][0]))), self.place)
         if not fit:
             raise FloatWeights(
@@ -194,34 +197,26 @@ class Weighing:
         self, name: str, kernel: Kernel, scale: Floats, *, is_whole: bool
     ) -> Iterator[list[tuple[Ref, Floats] | None]]:
         """Ways to take the inputs' scales into the sums, from the cheapest in hardware."""
-        sums = partial(self._sums, name, kernel, scale)
-        sizes, every = np.abs(self.steps), np.ones(self.depth, bool)
+        sums, sizes = partial(self._sums, name, kernel, scale), np.abs(self.steps)
         scales = np.unique(sizes[sizes > 0])
-        yield [sums(self.steps, every, [EXACT])]
-        is_residual = len(scales) <= len(self.sources)
-        is_split = is_whole and len(scales) <= max(_MOST_SCALES, len(self.sources))
-        if is_split and (is_residual or self._are_few_cases(kernel, scales)):
+        yield [sums(self.steps, self.offset, [EXACT])]
+        if is_whole and len(self.sources) > 1:  # a sum for each branch
+            offsets = [source.coded.offset for source in self.sources]
+            offsets[0] = self.offset - np.sum(offsets[1:], axis=0)
+            own = np.eye(len(offsets))[:, :, None] * self.steps
+            yield [sums(*branch, [EXACT]) for branch in zip(own, offsets, strict=True)]
+        if is_whole and len(scales) <= _MOST_SCALES:  # a sum for each scale
             owner = np.argmax([(sizes == size).any(axis=0) for size in scales], axis=0)
+            owner = np.resize(owner, len(self.offset))
             yield [
-                sums(self.steps * (sizes == size), owner == number, [EXACT])
+                sums(self.steps * (sizes == size), self.offset * (owner == number), [EXACT])
                 for number, size in enumerate(scales)
             ]
-        yield [sums(self.steps, every, self.lowering.tolerances)]
+        yield [sums(self.steps, self.offset, self.lowering.tolerances)]
         # Any float32 scales are exact multiples of one power of two, at the price of wide weights.
-        unit = float32_unit(scales) if is_whole else None
-        if unit and (self._spans(kernel, sizes / unit) <= limits.SUM / 2).all():
-            yield [sums(self.steps, every, None, unit)]
-
-    def _spans(self, kernel: Kernel, factors: Floats) -> Floats:
-        """By channel, a bound on how far the sum over the inputs times `factors` can move."""
-        tops = np.array([source.placed.wire.high.max() for source in self.sources])
-        spans: Floats = np.abs(kernel * self._by_output(tops @ factors, kernel)).sum(axis=(1, 2, 3))
-        return spans
-
-    def _are_few_cases(self, kernel: Kernel, scales: Floats) -> bool:
-        """Whether one sum per scale leaves few enough combinations to check each."""
-        spans = [self._spans(kernel, np.abs(self.steps) == size).max() + 1 for size in scales]
-        return bool(prod(spans) / max(spans) * len(kernel) <= limits.BRANCH_CASES)
+        if is_whole and (unit := float32_unit(scales)):
+            with suppress(TooWide):  # then the scales are to blame
+                yield [sums(self.steps, self.offset, None, unit)]
 
     def _sums(
         self,
@@ -229,7 +224,7 @@ class Weighing:
         kernel: Kernel,
         scale: Floats,
         steps: Floats,
-        owns_offset: Bools,
+        offset: Floats,
         tolerances: list[float] | None,
         unit: float | None = None,
     ) -> tuple[Ref, Floats] | None:
@@ -237,7 +232,7 @@ class Weighing:
 
         Without `tolerances`, the steps are whole multiples of `unit` already.
         """
-        unit = unit or self._unit(float(np.abs(steps[steps != 0]).min()))
+        unit = unit or self._unit(float(np.abs(steps[steps != 0]).min()), offset)
         used = [(s, step) for s, step in zip(self.sources, steps, strict=True) if step.any()]
         scaled = np.stack(
             [kernel * self._by_output(snap(step / unit), kernel) for _, step in used], 1
@@ -248,13 +243,11 @@ class Weighing:
             if tolerances
             else (rows.astype(np.int64), np.ones(len(rows)))
         )
-        if fit is None:
+        if fit is None or (not tolerances and np.abs(rows).max() > limits.SUM):
             return None
         weights = fit[0].reshape(scaled.shape).swapaxes(0, 1)
         wire = self._wire(name, [source for source, _ in used], weights)
-        offset = (
-            snap(self.offset / unit, self.magnitude / unit).reshape(-1, self.depth) * owns_offset
-        )
+        offset = snap(offset / unit, self.magnitude / unit)
         step = np.tile(fit[1], prod(self.pixels))
         reach = np.abs(kernel).sum(axis=(1, 2, 3)) * np.ceil(self.magnitude.max() / unit)
         shifts = snap(self._shifts(kernel, offset), reach).ravel()
@@ -272,9 +265,9 @@ class Weighing:
             add_edge(edges, source.placed.wire, self._edge(source.placed, kernel))
         return sum_wire(name, (*self.pixels, kernels.shape[1]), edges)
 
-    def _unit(self, step: float) -> float:
+    def _unit(self, step: float, offset: Floats) -> float:
         """A part of `step` that the offsets are multiples of too, so that exact ties stay ties."""
-        ratios = np.unique(snap(self.offset / step, self.magnitude / step) * 2 % 1)
+        ratios = np.unique(snap(offset / step, self.magnitude / step) * 2 % 1)
         fit = fit_rows(np.r_[1, ratios][None], [_NEARLY_EXACT])
         return step / int(fit[0][0, 0]) if fit else step
 
