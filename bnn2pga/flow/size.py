@@ -1,16 +1,16 @@
 """The size of a network as a `tree`, the measure of a budget of cells."""
 
 from bnn2pga.cells import lower
-from bnn2pga.cells.schedule import register_count
 from bnn2pga.gateware.tree import CombTree
-from bnn2pga.gateware.tree.pipeline import TreePlan, plan_tree
+from bnn2pga.gateware.tree.pipeline import plan_tree
 from bnn2pga.gateware.verilog import to_verilog
 from bnn2pga.network import Network
-from bnn2pga.targets import cell_costs_for, family_for
+from bnn2pga.options import Hardware
+from bnn2pga.targets import family_for
 
+from .cost import tree_cost
+from .fit_folded import prices_for
 from .synth import synthesize
-
-TREE_SHARE = 0.9  # of a device's cells, the most for a tree: a fuller device may not route
 
 
 def estimated_cells(network: Network, target: str) -> int:
@@ -18,10 +18,11 @@ def estimated_cells(network: Network, target: str) -> int:
     return lower(network, target=target).cell_count
 
 
-def pipelined_cells(tree: TreePlan, target: str) -> float:
-    """What the tree takes of a device, whose logic cells each hold one flip-flop."""
-    logic = tree.netlist.cell_count * cell_costs_for(target).pipelined_area
-    return max(logic, register_count(tree.netlist, tree.schedules))
+def device_cells(network: Network, hardware: Hardware) -> float:
+    """What the fit charges for the pipelined design. A logic cell holds one flip-flop."""
+    tree = plan_tree(network, target=hardware.target, clock=hardware.clock)
+    cost = tree_cost(tree, prices_for(hardware))
+    return max(cost.cells, cost.flip_flops)
 
 
 def synthesized_cells(network: Network, target: str) -> int:

@@ -64,8 +64,9 @@ def test_what_trains_also_runs_with_its_text_gaps_and_ignored_columns(form):
 
 
 def test_dates_are_refused_and_a_row_count_is_pointed_out():
-    with pytest.raises(InputError, match="leave it out with --ignore 'date'"):
-        bnn2pga.train(csv("date,size,kind", DATES, SIZE, KIND))
+    for column in DATES[np.arange(120) % 7], ["31.12.2023", "1.1.2024"] * 60, KIND + GAPPY:
+        with pytest.raises(InputError, match="leave it out with --ignore 'when'"):
+            bnn2pga.train(csv("when,size,kind", column, SIZE, KIND))
     done = bnn2pga.train(csv("Passenger,size,kind", range(1, 121), SIZE, KIND), **QUICK)
     assert "'Passenger' counts the rows" in str(done)
 
@@ -225,6 +226,11 @@ def test_text_and_few_whole_numbers_are_classes(values, is_quantity):
 def test_a_truth_table_is_told_from_other_data(columns, reason):
     found = choice.why_no_truth_table(dataset(*columns))
     assert found is None if reason is None else reason in found
+
+
+def test_each_class_has_its_share_of_the_held_out_rows():
+    done = bnn2pga.train((X, np.repeat([0, 1, 2], [100, 15, 5])), method="backprop", epochs=1)
+    assert [sum(row) for row in done.held_out.labels.confusion] == [20, 3, 1]
 
 
 def test_unbalanced_classes_show_their_recall():

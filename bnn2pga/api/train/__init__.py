@@ -40,7 +40,7 @@ def train(options: TrainOptions) -> Trained:
     with progress.step("Reading the data"):
         parts = _parts(options)
         outputs, ignore = _names(options.outputs), _names(options.ignore)
-        chosen = Selection(outputs, ignore, options.header, teacher and teacher.width)
+        chosen = Selection(outputs, ignore, options.header, teacher.width if teacher else None)
         dataset = _as_images(read_dataset(parts.inputs, chosen, parts.labels), options.image)
     if not dataset.targets and not teacher:
         raise InputError(f"{dataset.name} has no labels; give them with --labels, or a --teacher")
@@ -48,6 +48,7 @@ def train(options: TrainOptions) -> Trained:
     method = options.method or _choose_method(options, dataset, files.is_toml, notes)
     if method == "lut" and files.is_toml:
         raise InputError(f"{files.model}: the lut method needs an .npz file; end the name so")
+    rows: int | None
     if method in ("lut", "backprop"):
         is_logic = is_pla(parts.inputs) or files.is_toml
         lesson = Lesson.of(dataset, options, method, teacher, parts.test, is_logic)
@@ -121,7 +122,7 @@ def _column_notes(dataset: Dataset, is_last: bool, parts: DataParts) -> list[str
         notes.append(f"Inputs of text, as categories: {listed(n for n, own in pairs if own)}.")
     if len(dataset.values) >= _COUNTING_ROWS and len(dataset.inputs) > 1:
         top = dataset.values[:_COUNTING_ROWS].astype(np.float64)
-        for column in np.flatnonzero((np.diff(top, axis=0) == 1).all(axis=0)):
+        for column in np.flatnonzero((np.diff(top, axis=0) == 1).all(axis=0)).tolist():
             if len(dataset.distinct(column)) == len(dataset.values):
                 notes.append(
                     f"{dataset.inputs[column]!r} counts the rows. If it only identifies them, "

@@ -7,8 +7,9 @@ from bnn2pga.files import command_line
 from bnn2pga.flow import size
 from bnn2pga.flow.board_top import bridge_cost
 from bnn2pga.flow.boards import load_board
-from bnn2pga.gateware.tree.pipeline import plan_tree
+from bnn2pga.flow.fit import TREE_ROOM
 from bnn2pga.network import Network
+from bnn2pga.options import Hardware
 from bnn2pga.options.train import TrainOptions
 from bnn2pga.targets import DEVICES, GENERIC, cell_costs_for
 from bnn2pga.training.lut import Silicon
@@ -27,7 +28,7 @@ class Budget:
             words += ["--board", str(options.board)]
         self._lut_inputs = cell_costs_for(self.target).lut_inputs
         device = DEVICES.get(self.target)
-        self._room = device and int(device.cells * size.TREE_SHARE) - reserve
+        self._room = device and int(device.cells * TREE_ROOM) - reserve
         # The method's last count is the one to report.
         self._synthesized = lru_cache(4)(partial(size.synthesized_cells, target=self.target))
         self._is_exact = options.cells is not None
@@ -42,8 +43,7 @@ class Budget:
 
         def count(network: Network) -> int:
             """The tighter of the two bounds, in the units of `cells`."""
-            tree = plan_tree(network, target=self.target, clock=self._clock)
-            placed = size.pipelined_cells(tree, self.target)
+            placed = size.device_cells(network, Hardware(target=self.target, clock=self._clock))
             return max(ceil(placed * cells / room), estimate(network)) if cells else ceil(placed)
 
         return Silicon(self._lut_inputs, count, cells or room, confirm, fill=cells is not None)

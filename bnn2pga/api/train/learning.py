@@ -74,15 +74,17 @@ class Lesson:
         rng, count = np.random.default_rng(options.seed), len(dataset.values)
         # The rows that one line stands for would not test each other.
         held_count = 0 if has_copies and not options.hold_out else _held(count, method, options)
-        held, used = np.split(rng.permutation(count), [min(held_count, count - 1)])
         sample = Sample.of(dataset, targets, regress)
+        sample = sample.taught(teaching.outcomes) if teaching else sample
+        held, used = _split(sample, min(held_count, count - 1), rng)
         if dataset.categories:
             outcomes = teaching.outcomes if teaching else _outcomes(sample)
             dataset = categories.ordered(dataset, used, outcomes)
             sample = replace(sample, values=dataset.values)
-        test = test_parts and read_test(test_parts, dataset, sample, options.header, not teacher)
+        test = None
+        if test_parts:
+            test = read_test(test_parts, dataset, sample, options.header, not teacher)
         if teaching:
-            sample = sample.taught(teaching.outcomes)
             test = test and test.taught(teaching(dataset, test.values))
             notes += _teacher_notes(test if test and test.labels is not None else sample)
         return cls(dataset, sample, used, held, test, teaching, rng, notes)
@@ -118,6 +120,19 @@ def _held(count: int, method: str, options: TrainOptions) -> int:
     return ceil(count * (usual if options.hold_out is None else options.hold_out))
 
 
+def _split(sample: Sample, count: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """`count` random rows, stratified by the first output's class, and the other rows."""
+    rows, results = rng.permutation(len(sample.values)), sample.labels
+    results = sample.teacher if results is None else results
+    classes = np.zeros(len(rows)) if sample.regress or results is None else results[rows, 0]
+    # How far each row is through its own class, from 0 to 1.
+    shares = np.empty(len(rows))
+    for own in (classes == label for label in np.unique(classes)):
+        shares[own] = (np.arange(own.sum()) + 0.5) / own.sum()
+    held = np.argsort(shares, kind="stable")[:count]
+    return rows[held], np.delete(rows, held)
+
+
 def _outcomes(sample: Sample) -> Floats:
     """The labels as numbers that can be averaged: standardised quantities, or one-hot rows."""
     assert sample.labels is not None
@@ -147,6 +162,10 @@ def learn_backprop(lesson: Lesson, options: TrainOptions, notes: list[str]) -> T
         epochs=options.epochs,
     )
     notes += done.notes
-    samples = lesson.sample.rows(lesson.used), lesson.sample.rows(lesson.held), lesson.test
-    figures = (sample.measured(done.network) if sample else Measured() for sample in samples)
-    return TrainedModel(done.network, done.neurons, *figures)
+    return TrainedModel(
+        done.network,
+        done.neurons,
+        training=lesson.sample.rows(lesson.used).measured(done.network),
+        held_out=lesson.sample.rows(lesson.held).measured(done.network),
+        test=lesson.test.measured(done.network) if lesson.test else Measured(),
+    )

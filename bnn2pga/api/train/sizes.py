@@ -26,7 +26,7 @@ def learn_lut(
         encoded = encoding.quantised(lesson.dataset, _LEVELS, _LEVELS, spread=False)
     examples, models = _examples(lesson, encoded), []
     notes += encoded.notes
-    for cells in options.budgets or [None]:
+    for cells in options.budgets or (None,):
         done = train_lut(
             examples,
             budget.silicon(cells),

@@ -98,10 +98,12 @@ class Teaching:
         if self._uses_scores and answers.scores is not None:
             chances = self._chances(answers.scores).clip(0)
         else:
-            chances = np.equal.outer(answers.classes, self._names).astype(np.float64)
+            assert answers.classes is not None
+            chances = (answers.classes[:, None] == np.array(self._names)).astype(np.float64)
         # A class that the data's rows never showed leaves its row with no preference.
         outcomes: Floats = chances @ self._spread + 1e-12
-        return outcomes / outcomes.sum(axis=1, keepdims=True)
+        outcomes /= outcomes.sum(axis=1, keepdims=True)
+        return outcomes
 
 
 def _are_chances(scores: Floats) -> bool:

@@ -1,5 +1,6 @@
 """A whole column of cells as an input or an output: numbers, categories, classes and gaps."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from . import values
 from .sheets import check_size
 from .table import DataTable
 
+_DATE = re.compile(r"\d{4}([-/.])\d\d?\1\d|\d\d?([-/.])\d\d?\2(19|20)\d\d")
 _FEW_GRADES = 16  # different numbers beside words, as in 2, 3, 4, "more"
 _FEW_NAMES = 8  # so many different words say nothing about whether a column identifies its rows
 
@@ -55,12 +57,13 @@ class WholeTable:
         if _holds_words(counts):
             spellings = _spellings(present)
             categories = tuple(sorted(set(spellings.values())))
-            if len(categories) > max(_FEW_NAMES, len(cells) / 2) and not is_alone:
-                table = self._table
+            identifies = len(categories) > max(_FEW_NAMES, len(cells) / 2) and not is_alone
+            if identifies or all(map(_DATE.match, categories)):
+                name = self._table.column_name(column)
                 raise InputError(
-                    f"{table.name}: column {table.column_name(column)} has other text in most "
-                    f"rows, such as {values.quoted(present[0])}; if it holds dates or identifiers, "
-                    f"leave it out with --ignore {table.column_name(column)}"
+                    f"{self._table.name}: column {name} holds dates or identifiers, such as "
+                    f"{values.quoted(present[0])}, which new rows will not repeat; leave it out "
+                    f"with --ignore {name}"
                 )
             indices = {category: float(index) for index, category in enumerate(categories)}
             meanings = {cell: indices[spelling] for cell, spelling in spellings.items()}

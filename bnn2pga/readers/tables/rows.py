@@ -11,12 +11,10 @@ from bnn2pga.network import Ints, Network
 
 from .arrays import Array
 from .inputs import array_inputs, input_table, recall_names, table_inputs
-from .inputs import input_sample as input_sample
 from .naming import input_names
 from .results import Results
 from .sheets import open_sheet
-from .sources import Source as Source
-from .sources import array_pieces, is_archive, is_same, is_table, source_name
+from .sources import Source, array_pieces, is_archive, is_same, is_table, source_name
 from .table import DataTable, result_table
 
 

@@ -47,7 +47,7 @@ def is_archive(source: object) -> bool:
     return isinstance(source, str | Path) and split_source(source)[0].suffix.lower() == ".npz"
 
 
-def is_same(one: Source, other: Source | None) -> bool:
+def is_same(one: object, other: object) -> bool:
     if isinstance(one, str | Path) and isinstance(other, str | Path):
         return Path(one).resolve() == Path(other).resolve()
     return one is other
