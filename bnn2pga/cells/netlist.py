@@ -17,20 +17,23 @@ class Adder(NamedTuple):
     A subtraction is an addition of inverted bits. An output that nothing reads is `FALSE`. A
     `chain` lies on the carry logic; any other adder is a counter in lookup tables. A chain that
     `subtracts` is the same sum, written as its first bits less the inverse of its second bits.
+    Only where a fabric has `gated_chains`, the second bits may count just while a `gate` is true.
     """
 
     columns: tuple[Word, ...]
     outputs: Word
     chain: bool = False
     subtracts: bool = False
+    gate: Literal = TRUE
 
     @property
     def inputs(self) -> Word:
-        return sum(self.columns, ())
+        return sum(self.columns, ()) + (self.gate,) * (self.gate != TRUE)
 
     def mapped(self, change: Callable[[Literal], Literal]) -> "Adder":
         columns = tuple(tuple(map(change, column)) for column in self.columns)
-        return Adder(columns, tuple(map(change, self.outputs)), self.chain, self.subtracts)
+        outputs = tuple(map(change, self.outputs))
+        return Adder(columns, outputs, self.chain, self.subtracts, change(self.gate))
 
 
 class Lut(NamedTuple):
@@ -103,7 +106,7 @@ def live_cells(cells: list[Cell], wanted: Iterable[Literal]) -> list[Cell]:
             outputs.pop()
         if outputs:
             if isinstance(cell, Adder):
-                cell = Adder(cell.columns[: len(outputs)], tuple(outputs), cell.chain)
+                cell = cell._replace(columns=cell.columns[: len(outputs)], outputs=tuple(outputs))
             live.update(literal >> 1 for literal in cell.inputs)
             kept.append(cell)
     return kept[::-1]

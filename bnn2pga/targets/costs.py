@@ -17,6 +17,7 @@ class CellCosts:
     lut_inputs: int
     paired: bool  # one LUT gives two outputs of the same five inputs
     chain_polarity: Literal["free", "plain", "subtract"]
+    gated_chains: bool = False  # a chain's own LUTs can AND one operand with a common signal
     shortest_chain: int  # shorter additions are cheaper in LUTs
     chain_overhead: float  # cells that bring a carry into and out of an adder
     bit_price: float  # what a bit in a column costs to add, counted in adder outputs

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from bnn2pga.cells.netlist import FALSE, Adder, Cell, Literal, Word
+from bnn2pga.cells.netlist import FALSE, TRUE, Adder, Cell, Literal, Word
 
 from .wires import Wires, rows
 
@@ -41,6 +41,7 @@ class Place(NamedTuple):
 
     operands: Word
     output: Literal
+    gate: Literal = TRUE  # of the second operand
 
 
 def linked(chains: Sequence[Adder], longest: int) -> Iterator[list[Place]]:
@@ -56,7 +57,7 @@ def linked(chains: Sequence[Adder], longest: int) -> Iterator[list[Place]]:
             run, carry_out = [], FALSE
         run.append(Place(chain.columns[0][2:] or (FALSE,), carry_out))
         for column, output in zip(chain.columns, chain.outputs, strict=False):
-            run.append(Place((*column, FALSE, FALSE)[:2], output))
+            run.append(Place((*column, FALSE, FALSE)[:2], output, chain.gate))
         carry_out = (*chain.outputs, FALSE)[len(chain.columns)]
     if run:
         yield [*run, Place((FALSE,), carry_out)]

@@ -51,6 +51,7 @@ ECP5 = Family(
         lut_inputs=4,
         paired=False,
         chain_polarity="free",
+        gated_chains=True,
         shortest_chain=2,
         chain_overhead=1.6,
         bit_price=1.5,

@@ -10,7 +10,7 @@ from bnn2pga.cells.packing import as_luts
 from bnn2pga.gateware.tree.luts import Place, declare, linked, split, truth_for
 from bnn2pga.gateware.tree.wires import Wires
 
-_XOR, _FIRST_PIN = 0b0110, 0b10
+_GATED_XOR, _FIRST_PIN = 0b01101010, 0b10  # A ^ (B & C), and A
 
 
 def emit(wires: Wires, cells: Sequence[Cell]) -> None:
@@ -39,13 +39,13 @@ def _run(wires: Wires, run: list[Place]) -> None:
     wires.carry(carries, [carry_out], len(carries) - 1)
     for index in range(len(carries)):
         ports: dict[str, Any] = {"i_CIN": carries[index - 1] if index else carry}
-        for half, (operands, output) in enumerate(run[2 * index : 2 * index + 2]):
+        for half, (operands, output, gate) in enumerate(run[2 * index : 2 * index + 2]):
             # With D high, the LUT's upper half says whether the carry passes, and its lowest four
             # bits give the carry where it does not.
-            passes = truth_for(_XOR, operands, 3) if len(operands) == 2 else 0
+            passes = truth_for(_GATED_XOR, (*operands, gate), 3) if len(operands) == 2 else 0
             ports[f"p_INIT{half}"] = Const(passes << 8 | truth_for(_FIRST_PIN, operands[:1], 2), 16)
             ports[f"p_INJECT1_{half}"] = "NO"
-            for pin, literal in zip("ABCD", (*(*operands, FALSE)[:2], TRUE, TRUE), strict=True):
+            for pin, literal in zip("ABCD", (*(*operands, FALSE)[:2], gate, TRUE), strict=True):
                 ports[f"i_{pin}{half}"] = wires.net(literal)
             if output:
                 ports[f"o_S{half}"] = wires.net(output)

@@ -30,6 +30,7 @@ GENERIC = Family(
     cell_costs=replace(
         ECP5.cell_costs,
         chain_polarity="subtract",
+        gated_chains=False,
         shortest_chain=5,
         chain_overhead=3,
         bit_price=1.8,

@@ -40,7 +40,7 @@ def _run(wires: Wires, run: list[Place]) -> None:
     declare(wires, "add", [place.output for place in run])
     carries = wires.signal("carry", len(run) - 1)
     zero = carry = wires.net(FALSE)
-    for index, (operands, output) in enumerate(run):
+    for index, (operands, output, _) in enumerate(run):
         a, b = wires.net(operands[0]), wires.net(operands[-1])
         if output:
             truth = _PARITY if len(operands) == 2 else _LAST_PIN
