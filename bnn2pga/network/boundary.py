@@ -54,6 +54,10 @@ def _encode_tensor(node: Input, values: Floats) -> tuple[Ints, NDArray[np.bool_]
     values = np.where(bad, 0, values)
     if node.wrap is not None:
         start, period = node.wrap.T
+        # The model wraps a float32, and a value just below the overflow may round up to it.
+        bad |= (period > 0) & (np.abs(values) > np.finfo(np.float32).max)
+        single = np.where(bad | (period == 0), 0, values).astype(np.float32)
+        values = np.where(period, single, values)
         turns = np.floor((values - start) / np.where(period, period, 1))
         turns -= values < start + period * turns  # the subtraction may have rounded up
         values = values - period * turns
@@ -94,11 +98,15 @@ def input_values(network: Network, codes: Ints) -> Floats:
             cuts = np.broadcast_to(node.cuts, (node.size, node.levels - 1))
             cuts = np.pad(cuts, ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf))
             elements = np.arange(node.size)
-            below_next = np.nextafter(cuts[elements, part + 1], -np.inf)
+            # A value that wraps is rounded to float32 first, and must stay below the cut even so.
+            precision = np.float64 if node.wrap is None else np.float32
+            below_next = np.nextafter(cuts[elements, part + 1].astype(precision), -np.inf)
             values = np.clip(values, cuts[elements, part], below_next)
         if node.wrap is not None:
             start, period = node.wrap.T
-            inside = np.clip(values, start, np.nextafter(start + period, -np.inf))
+            inside = np.clip(
+                values, start, np.nextafter((start + period).astype(np.float32), -np.inf)
+            )
             values = np.where(period, inside, values)
         if node.missing is not None:
             values = np.where(node.missing & (part == 0), np.nan, values)
