@@ -10,7 +10,7 @@ from .activation import Activation, activate
 from .fabric import Fabric
 from .logic import ANY, lookup
 from .netlist import Circuit, Word, live_cells
-from .sums import Derivation, Recipe, build_sums
+from .sums import Attempt, Derivation, build_sums
 
 _WORK = 30_000  # weighted bits that one unit of effort may try again
 _MOST_REPEATS = 4  # per unit of effort; later attempts rarely win
@@ -37,22 +37,22 @@ def build_neurons(
     size = int(fan_in.sum()) if (fan_in > fabric.lut_inputs).any() else 0
     repeats = min(_MOST_REPEATS, _WORK // size) if size > _LEAST_SEARCHED else 0
     attempts = (
-        _attempt(weights, tops, activations, fabric, _recipe(index, fabric))
+        _attempt(weights, tops, activations, fabric, _settings(index, fabric))
         for index in range(max(1, effort * max(1, repeats)))
     )
     return min(attempts, key=lambda neurons: sum(map(fabric.area, neurons.circuit.cells)))
 
 
-def _recipe(index: int, fabric: Fabric) -> Recipe:
+def _settings(index: int, fabric: Fabric) -> Attempt:
     """The usual best settings first, then seeded variations."""
     if index < 2:
-        return Recipe(max_depth=(3, 0)[index], least_gain=4)
+        return Attempt(max_depth=(3, 0)[index], least_gain=4)
     rng = np.random.default_rng(index)
-    return Recipe(int(rng.integers(2, 5)), int(rng.integers(2, 10)), index)
+    return Attempt(int(rng.integers(2, 5)), int(rng.integers(2, 10)), index)
 
 
 def _attempt(
-    weights: Ints, tops: Ints, activations: list[Activation], fabric: Fabric, recipe: Recipe
+    weights: Ints, tops: Ints, activations: list[Activation], fabric: Fabric, attempt: Attempt
 ) -> NeuronCircuit:
     circuit = Circuit()
     inputs = [circuit.word(bits_for(top)) for top in tops]
@@ -64,7 +64,7 @@ def _attempt(
     sums = Derivation([], [], {})
     if rows := np.flatnonzero(~is_small).tolist():
         needs = [activations[row].need for row in rows]
-        sums = build_sums(circuit, inputs, tops, weights[rows], needs, fabric, recipe)
+        sums = build_sums(circuit, inputs, tops, weights[rows], needs, fabric, attempt)
     for index, row in enumerate(rows):
         codes[row] = activate(circuit, sums.values[index], activations[row], fabric)
     circuit.cells = live_cells(circuit.cells, [bit for code in codes.values() for bit in code])

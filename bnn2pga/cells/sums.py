@@ -36,7 +36,7 @@ class Need(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Attempt:
     """The settings of one attempt.
 
     `max_depth` bounds the chain of neurons that derive from one another, and `least_gain` is the
@@ -64,7 +64,7 @@ def build_sums(
     weights: Ints,
     needs: list[Need],
     fabric: Fabric,
-    recipe: Recipe,
+    attempt: Attempt,
 ) -> Derivation:
     """Each row's `Σ weight·input`, where input `i` takes the values `0..tops[i]`."""
     first_cell = len(circuit.cells)
@@ -74,10 +74,10 @@ def build_sums(
     if bits.max() == 1 and np.count_nonzero(weights) <= len(bits):  # no input has two readers
         fabric = fabric.for_popcounts()
     if len(regions := _regions(weights, bits, fabric)) == 1:
-        sums, known = _shared(weights, tops, bits, widths, recipe), _spans(weights, tops)
+        sums, known = _shared(weights, tops, bits, widths, attempt), _spans(weights, tops)
         order = list(TopologicalSorter(_reads(sums)).static_order())
     else:
-        sums, known = _by_region(weights, tops, bits, regions, recipe)
+        sums, known = _by_region(weights, tops, bits, regions, attempt)
         # Region by region, and the totals last.
         rows = sorted(known, key=lambda row: row < len(weights))
         order = list(nx.dfs_postorder_nodes(nx.DiGraph({-1: rows} | _reads(sums)), -1))[:-1]
@@ -109,12 +109,12 @@ def _reads(sums: list[Sum]) -> dict[int, list[int]]:
     return {row: [term.operand for term in own.sums] for row, own in enumerate(sums)}
 
 
-def _shared(weights: Ints, tops: Ints, bits: Ints, widths: Ints, recipe: Recipe) -> list[Sum]:
+def _shared(weights: Ints, tops: Ints, bits: Ints, widths: Ints, attempt: Attempt) -> list[Sum]:
     """One sum per row, then the words that they share."""
-    rng = np.random.default_rng(recipe.seed)
-    parents, signs = choose_parents(weights, bits, widths, recipe.max_depth, rng)
+    rng = np.random.default_rng(attempt.seed)
+    parents, signs = choose_parents(weights, bits, widths, attempt.max_depth, rng)
     differences = weights - signs[:, None] * weights[parents % len(weights)]
-    sums = share_words(differences, tops, bits, recipe.least_gain)
+    sums = share_words(differences, tops, bits, attempt.least_gain)
     for row in np.flatnonzero(signs).tolist():
         sums[row].sums.append(Term(int(parents[row]), 0, int(signs[row])))
     return sums
@@ -129,7 +129,7 @@ def _regions(weights: Ints, bits: Ints, fabric: Fabric) -> list[Ints]:
 
 
 def _by_region(
-    weights: Ints, tops: Ints, bits: Ints, regions: list[Ints], recipe: Recipe
+    weights: Ints, tops: Ints, bits: Ints, regions: list[Ints], attempt: Attempt
 ) -> tuple[list[Sum], Ranges]:
     """Each row as the total of its regions' sums, which share work only within a region."""
     sums, known = [Sum() for _ in weights], _spans(weights, tops)
@@ -137,7 +137,7 @@ def _by_region(
         first, start = len(sums), int(region[0])
         spans = _spans(weights[:, region], tops[region])
         widths = np.array([bits_for(high - low) for low, high in spans.values()])
-        for own in _shared(weights[:, region], tops[region], bits[region], widths, recipe):
+        for own in _shared(weights[:, region], tops[region], bits[region], widths, attempt):
             inputs = [term._replace(operand=start + term.operand) for term in own.inputs]
             shared = [term._replace(operand=first + term.operand) for term in own.sums]
             sums.append(Sum(inputs, shared))

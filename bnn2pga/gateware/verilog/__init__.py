@@ -19,7 +19,7 @@ from bnn2pga import progress
 
 from ..lib.repeated import Library
 from .gates import BIT, Gates
-from .hierarchy import Hierarchy, Scope
+from .hierarchy import Hierarchy, ModuleScope
 from .module import ModuleText
 from .naming import Names
 
@@ -60,7 +60,7 @@ class Verilog:
         attributes: Mapping[str, Mapping[str, str]] | None = None,
     ) -> None:
         library = Library(name)
-        self._modules: dict[Scope, tuple[str, Names]] = {}
+        self._modules: dict[ModuleScope, tuple[str, Names]] = {}
         self._waivers = {"DECLFILENAME"}  # all modules stand in one file
         with progress.step("Writing Verilog"), collector_paused():
             self._design = Hierarchy(component, name, library, observed)

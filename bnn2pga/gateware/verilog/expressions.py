@@ -3,7 +3,7 @@
 from itertools import groupby
 
 from .gates import Gate, Gates, Nets, value_of
-from .naming import Names, Place, Wire
+from .naming import Names, Selection, Vector
 
 _ASSOCIATIVE = ("&", "|", "^", "+")
 
@@ -15,12 +15,12 @@ def literal(value: int, width: int) -> str:
     return f"{width}'d{value}" if value < 1000 and width <= 16 else f"{width}'h{value:x}"
 
 
-def sized(wire: Wire) -> str:
+def sized(wire: Vector) -> str:
     """A wire's range and name, as in its declaration."""
     return f"[{len(wire.nets) - 1}:0] {wire.name}" if len(wire.nets) > 1 else wire.name
 
 
-def selected(place: Place) -> str:
+def selected(place: Selection) -> str:
     wire, start, width = place
     if width == len(wire.nets):
         return wire.name
@@ -81,7 +81,7 @@ class Expressions:
                 while end < stop and nets[end] == wire.nets[start + end - at]:
                     end += 1
                 wire.unread.difference_update(range(start, start + end - at))
-                pieces.append(selected(Place(wire, start, end - at)))
+                pieces.append(selected(Selection(wire, start, end - at)))
             at = end
         return pieces
 

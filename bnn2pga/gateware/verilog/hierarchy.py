@@ -27,7 +27,7 @@ class NamedNets(NamedTuple):
 
 
 @dataclass(eq=False)
-class Scope:
+class ModuleScope:
     """One module. `signals` come in the order in which they may name nets.
 
     `targets` are the signals that are assigned in it, and `shared` those that its parent knows.
@@ -35,7 +35,7 @@ class Scope:
 
     path: tuple[str, ...]
     below: range = range(0)  # its own number, and those of all modules within it
-    children: list["Scope"] = field(default_factory=list)
+    children: list["ModuleScope"] = field(default_factory=list)
     gates: list[int] = field(default_factory=list)
     targets: list[NamedNets] = field(default_factory=list)
     shared: list[NamedNets] = field(default_factory=list)
@@ -43,7 +43,7 @@ class Scope:
     inputs: list[NamedNets] = field(default_factory=list)
     outputs: list[NamedNets] = field(default_factory=list)
 
-    def walk(self) -> Iterator["Scope"]:
+    def walk(self) -> Iterator["ModuleScope"]:
         yield self
         for child in self.children:
             yield from child.walk()
@@ -95,10 +95,12 @@ class Hierarchy:
         gate = self.gates.get(net >> 16)
         return net & BIT < gate.width if gate else net <= BIT
 
-    def _scope(self, number: int, declared: dict[tuple[str, ...], list[Signal]]) -> Scope:
+    def _scope(self, number: int, declared: dict[tuple[str, ...], list[Signal]]) -> ModuleScope:
         modules = self._netlist.modules
         module = modules[number]
-        scope = Scope(module.name, children=[self._scope(n, declared) for n in module.submodules])
+        scope = ModuleScope(
+            module.name, children=[self._scope(n, declared) for n in module.submodules]
+        )
         scope.below = range(number, scope.children[-1].below.stop if scope.children else number + 1)
         members = {id(signal): rank for rank, signal in enumerate(declared.get(module.name, ()))}
         outside = modules[module.parent].signal_names if number else ()
@@ -114,12 +116,12 @@ class Hierarchy:
             scope.shared += [named] * (id(signal) in members or signal in outside)
         return scope
 
-    def _is_within(self, scope: Scope, net: int) -> bool:
+    def _is_within(self, scope: ModuleScope, net: int) -> bool:
         return net > BIT and self.gates[net >> 16].module in scope.below
 
-    def _connect_inputs(self, scope: Scope) -> dict[Scope, set[int]]:
+    def _connect_inputs(self, scope: ModuleScope) -> dict[ModuleScope, set[int]]:
         """Drop empty modules, and give the others their inputs. The result has what each reads."""
-        reads: dict[Scope, set[int]] = {}
+        reads: dict[ModuleScope, set[int]] = {}
         for child in scope.children:
             reads |= self._connect_inputs(child)
         scope.children = [child for child in scope.children if child.gates or child.children]
@@ -132,7 +134,7 @@ class Hierarchy:
             scope.inputs.sort(key=lambda port: {CLOCK: 0, RESET: 1}.get(port.name, 2))
         return reads
 
-    def _connect_outputs(self, scope: Scope, reads: dict[Scope, set[int]]) -> None:
+    def _connect_outputs(self, scope: ModuleScope, reads: dict[ModuleScope, set[int]]) -> None:
         wanted: dict[int, list[int]] = {}  # by the module that drives them
         for net in reads[scope].union(*(port.nets for port in scope.outputs)):
             if net > BIT:
@@ -143,7 +145,7 @@ class Hierarchy:
             self._connect_outputs(child, reads)
 
     def _ports(
-        self, scope: Scope, nets: set[int], crosses: Callable[[int], bool]
+        self, scope: ModuleScope, nets: set[int], crosses: Callable[[int], bool]
     ) -> list[NamedNets]:
         """Ports for those of `nets` that cross the module's edge one way, named after signals."""
         needed = {net for net in nets if net > 1 and crosses(net)}

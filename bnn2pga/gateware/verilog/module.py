@@ -9,8 +9,8 @@ from amaranth import Const
 
 from .expressions import Expressions, literal, selected, sized
 from .gates import Gate, Nets
-from .hierarchy import Hierarchy, Scope
-from .naming import Names, Place, Wire
+from .hierarchy import Hierarchy, ModuleScope
+from .naming import Names, Selection, Vector
 
 # What fits in 100 columns behind the indentation: up to a comma if possible, else up to a space.
 _LINE = re.compile(r"(.{1,92}$|.{1,91}[,;](?= )|.{1,92}(?= )|\S+) ?")
@@ -40,8 +40,8 @@ class ModuleText:
     def __init__(
         self,
         design: Hierarchy,
-        scope: Scope,
-        modules: Mapping[Scope, tuple[str, Names]],
+        scope: ModuleScope,
+        modules: Mapping[ModuleScope, tuple[str, Names]],
         guarded: set[int],
     ) -> None:
         self._design, self._scope, self._modules, self._guarded = design, scope, modules, guarded
@@ -62,7 +62,7 @@ class ModuleText:
             if not gate.cell and number in self._names.driven
         } - set(self._names.outputs)
         self._internal = set(self._names.internal)
-        self._in_place: set[Wire] = set()
+        self._in_place: set[Vector] = set()
         for number, gate in sorted(own, key=lambda item: bool(item[1].cell)):
             self._gate(number, gate)
         for child, name in self._names.instances.items():
@@ -107,7 +107,7 @@ class ModuleText:
         ]
         return f"module {module} (\n  " + ",\n  ".join(lines) + "\n);"
 
-    def _declared(self, wire: Wire) -> str:
+    def _declared(self, wire: Vector) -> str:
         text = f"{'reg' if wire.is_register else 'wire'} {sized(wire)}"
         if wire in self._internal:
             text = attribute_text(wire.attributes) + text
@@ -148,7 +148,7 @@ class ModuleText:
                 "\n".join([start, *body] if is_one else [f"{start} begin", *body, "  end"])
             )
 
-    def _register(self, wire: Wire, gate: Gate) -> None:
+    def _register(self, wire: Vector, gate: Gate) -> None:
         data, clock, reset = gate.operands
         if reset != (0,):
             name, first = self._text.operand(reset), literal(self._initial[wire], gate.width)
@@ -223,7 +223,7 @@ class ModuleText:
         stem = cell.type.rpartition("__")[2].lower() if cell.name.startswith("U$") else cell.name
         self._lines.append(f"{kind} {self._names.fresh(stem)} ({', '.join(pins)});")
 
-    def _submodule(self, child: Scope, name: str) -> None:
+    def _submodule(self, child: ModuleScope, name: str) -> None:
         module, inner = self._modules[child]
         pins = [f".{wire.name}({self._text.whole(wire.nets)})" for wire in inner.inputs]
         for index, wire in enumerate(inner.outputs):
@@ -231,7 +231,7 @@ class ModuleText:
         self._lines.append(f"{module} {name} ({', '.join(pins)});")
 
 
-def _unread(wire: Wire) -> Iterator[str]:
+def _unread(wire: Vector) -> Iterator[str]:
     for _, run in groupby(enumerate(sorted(wire.unread)), lambda pair: pair[1] - pair[0]):
         bits = [bit for _, bit in run]
-        yield selected(Place(wire, bits[0], len(bits)))
+        yield selected(Selection(wire, bits[0], len(bits)))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from bnn2pga.network.names import KEYWORDS
 
 from .gates import BIT, Gate, Nets, nets_of
-from .hierarchy import Hierarchy, NamedNets, Scope
+from .hierarchy import Hierarchy, ModuleScope, NamedNets
 
 _LONGEST_EXPRESSION = 12  # operators; a longer one is hard to read
 _LEAST_BUNDLE = 3  # pieces of a concatenation that is worth a name when it is used again
@@ -19,7 +19,7 @@ _STEMS |= dict.fromkeys(("<<", "u>>", "s>>"), "shifted") | {"register": "held", 
 
 
 @dataclass(eq=False)
-class Wire:
+class Vector:
     """A declared vector. `unread` has the bits that no statement has read so far."""
 
     name: str
@@ -29,10 +29,10 @@ class Wire:
     unread: set[int] = field(default_factory=set)
 
 
-class Place(NamedTuple):
+class Selection(NamedTuple):
     """Some neighbouring bits of a wire."""
 
-    wire: Wire
+    wire: Vector
     start: int
     width: int = 1
 
@@ -53,17 +53,17 @@ class Names:
     written within the one expression that reads them. A `bundle` is a named concatenation.
     """
 
-    def __init__(self, design: Hierarchy, scope: Scope, guarded: set[int]) -> None:
+    def __init__(self, design: Hierarchy, scope: ModuleScope, guarded: set[int]) -> None:
         self._design, self._scope, self._gates = design, scope, design.gates
         # A linter objects to a signal that has the name of a scope around it.
         self._taken = {*KEYWORDS, "unused", scope.path[0], scope.path[-1]}
         self._counts: Counter[str] = Counter()
         self.instances = {child: self._fresh_scope(child.path[-1]) for child in scope.children}
-        self.homes: dict[int, tuple[Wire, int]] = {}
-        self.driven: dict[object, Place] = {}
+        self.homes: dict[int, tuple[Vector, int]] = {}
+        self.driven: dict[object, Selection] = {}
         self.inputs = [self._wire(port) for port in scope.inputs]
         self.outputs = [self._wire(port) for port in scope.outputs]
-        self.internal: list[Wire] = []
+        self.internal: list[Vector] = []
         for wire in self.inputs:
             self._house(wire)
         drivers = list(self._drivers())
@@ -99,12 +99,12 @@ class Names:
             return name
         return self.fresh(name)
 
-    def _wire(self, signal: NamedNets) -> Wire:
+    def _wire(self, signal: NamedNets) -> Vector:
         is_top_port = self._scope is self._design.top and signal.name in self._design.port_order
         self._taken.add(name := signal.name if is_top_port else self.fresh(signal.name))
-        return Wire(name, signal.nets, False, signal.attributes, set(range(len(signal.nets))))
+        return Vector(name, signal.nets, False, signal.attributes, set(range(len(signal.nets))))
 
-    def _house(self, wire: Wire) -> None:
+    def _house(self, wire: Vector) -> None:
         for bit, net in enumerate(wire.nets):
             if net > 1:
                 self.homes.setdefault(net, (wire, bit))
@@ -142,17 +142,17 @@ class Names:
         shares = len(found) == 1 or not any(driver.gate for driver in found)
         return found if found and is_apart and shares else None
 
-    def _place(self, wire: Wire, drivers: list[_Driver]) -> None:
+    def _place(self, wire: Vector, drivers: list[_Driver]) -> None:
         at, gate = 0, drivers[0].gate
         wire.is_register = bool(
             gate and (gate.kind == "register" or (gate.kind == "read" and gate.operands[1:]))
         )
         for driver in drivers:
-            self.driven[driver.key] = Place(wire, at, len(driver.nets))
+            self.driven[driver.key] = Selection(wire, at, len(driver.nets))
             at += len(driver.nets)
         self._house(wire)
 
-    def _drive(self, wire: Wire) -> bool:
+    def _drive(self, wire: Vector) -> bool:
         if drivers := self._parse(wire.nets):
             self._place(wire, drivers)
         return bool(drivers)
@@ -203,7 +203,7 @@ class Names:
             del self._by_first[number << 16]
         return inlined
 
-    def _bundles(self) -> dict[Nets, Wire]:
+    def _bundles(self) -> dict[Nets, Vector]:
         uses = Counter(nets for _, nets in self._words() if len(nets) >= _LEAST_BUNDLE)
         bundles = {}
         for signal in self._scope.signals:

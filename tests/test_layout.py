@@ -1,0 +1,33 @@
+"""Rules of the package's layout that import-linter cannot state."""
+
+import ast
+import re
+from collections import Counter
+from pathlib import Path
+
+import bnn2pga
+from bnn2pga.targets import FAMILIES
+
+PACKAGE = Path(bnn2pga.__file__).parent
+SOURCES = {
+    path.relative_to(PACKAGE): path.read_text("utf-8")
+    for path in PACKAGE.rglob("*")
+    if path.suffix in (".py", ".html", ".jinja", ".js", ".v") and "examples" not in path.parts
+}
+
+
+def test_no_two_public_classes_share_a_name():
+    modules = [ast.parse(text) for path, text in SOURCES.items() if path.suffix == ".py"]
+    names = Counter(n.name for tree in modules for n in tree.body if isinstance(n, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1 and name[0] != "_"] == []
+
+
+def test_only_targets_names_a_family():
+    names = re.compile("|".join(n for n, own in FAMILIES.items() if not own.portable), re.I)
+    outside = {path: text for path, text in SOURCES.items() if path.parts[0] != "targets"}
+    assert [str(path) for path, text in outside.items() if names.search(text)] == []
+
+
+def test_every_module_says_what_it_is():
+    modules = {path: ast.parse(text) for path, text in SOURCES.items() if path.suffix == ".py"}
+    assert [str(path) for path, tree in modules.items() if not ast.get_docstring(tree)] == []
