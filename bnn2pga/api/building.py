@@ -21,7 +21,6 @@ from bnn2pga.options import Hardware, verb
 from bnn2pga.options.verbs import BuildOptions
 from bnn2pga.readers import ReaderCheck, ReadModel
 from bnn2pga.results.result import Result, counted, plain
-from bnn2pga.results.simulation import Verification
 from bnn2pga.results.synthesis import Flashable, Synthesized, route_command
 from bnn2pga.targets import DEVICES, family_for
 from bnn2pga.tools.run import Files
@@ -182,7 +181,7 @@ def _simulate_netlist(output: OutputFolder, synthesis: Synthesis) -> Verified:
     design = output.design
     if not synthesis.can_be_simulated:
         synthesis = synthesize_design(design, design.manifest.target, map_memories=False)
-    found = Verification(**vars(verify_netlist(design, synthesis.netlist)))
+    found = verify_netlist(design, synthesis.netlist)
     output.record(output.findings.with_result("netlist", found))
     return Verified(found)
 

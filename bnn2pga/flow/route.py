@@ -11,21 +11,13 @@ from typing import Any
 
 import msgspec
 
+from bnn2pga.results.synthesis import Hop
 from bnn2pga.targets import Device, Primitive, family_for, router_for
 from bnn2pga.tools.manifest import Manifest
 from bnn2pga.tools.run import workspace
 
 from .nextpnr import NETLIST, nextpnr, placer_arguments
 from .origins import Origins
-
-
-@dataclass(frozen=True)
-class Hop:
-    """A stretch of the critical path within one node, and the net where it ends."""
-
-    node: str
-    net: str
-    delay_ns: float
 
 
 @dataclass(frozen=True)

@@ -41,8 +41,12 @@ class Synthesis:
         return self._count(rf"{self._types.block_rams}|\$mem")
 
     @property
+    def dsps(self) -> int:
+        return self._count(self._types.dsps)
+
+    @property
     def can_be_simulated(self) -> bool:
-        return not (self._types.unmodelled and self._count(self._types.unmodelled))
+        return not self._count(self._types.unmodelled)
 
     def logic_cells(self) -> int:
         """nextpnr's count after packing, which pays for carry chains; elsewhere Yosys's LUTs."""
@@ -55,8 +59,8 @@ class Synthesis:
     def _types(self) -> CellTypes:
         return family_for(self.family).primitives
 
-    def _count(self, kinds: str) -> int:
-        return sum(count for kind, count in self.primitives.items() if re.match(kinds, kind))
+    def _count(self, kinds: str | None) -> int:
+        return sum(n for kind, n in self.primitives.items() if kinds and re.match(kinds, kind))
 
 
 def synthesize(sources: Files, top: str, target: str, *, map_memories: bool = True) -> Synthesis:

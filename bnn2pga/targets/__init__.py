@@ -72,11 +72,3 @@ def router_for(target: str) -> Router:
     router = family_for(target).router
     assert router, target
     return router
-
-
-def devices_of(family: str) -> list[Device]:
-    return FAMILIES[family].usual_devices
-
-
-def family_of(target: str) -> str:
-    return family_for(target).name

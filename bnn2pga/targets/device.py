@@ -16,6 +16,7 @@ class Device:
     block_rams: int
     option: str  # selects the chip in nextpnr
     package: str
+    dsps: int = 0
     usual: bool = True  # the others are there for boards, and are taken only when named
     cell_costs: CellCosts | None = None  # where they differ from the family's
 

@@ -20,7 +20,8 @@ class CellTypes:
     luts: str
     flip_flops: str
     block_rams: str
-    unmodelled: str | None = None  # memories that cannot be simulated once they are mapped
+    dsps: str | None = None
+    unmodelled: str | None = None  # blocks that cannot be simulated once they are mapped
     # Logic cells that a carry primitive takes beside the LUTs, and LUT places that it spans.
     carry_cells: Mapping[str, int] = field(default_factory=dict)
     carry_spans: Mapping[str, int] = field(default_factory=dict)
@@ -34,20 +35,20 @@ class CellTypes:
 class SynthScript:
     """One of Yosys's `synth_*` commands, with its labels before and after memories are mapped.
 
-    `repairs` run just before that mapping.
+    `unmapped` has the options that leave the other blocks without a model as plain logic.
     """
 
     command: str
     memories: str
     logic: str
-    repairs: tuple[str, ...] = ()
+    unmapped: str = ""
 
     def __call__(self, top: str, map_memories: bool) -> list[str]:
         # Each stops before `check`, whose `autoname` can take longer than all the rest.
-        part = f"{self.command} -top {top} -run"
-        if not map_memories:
-            return [f"{part} :{self.memories}", f"{part} {self.logic}:check"]
-        return [f"{part} :{self.memories}", *self.repairs, f"{part} {self.memories}:check"]
+        if map_memories:
+            return [f"{self.command} -top {top} -run :check"]
+        part = f"{self.command}{self.unmapped} -top {top} -run"
+        return [f"{part} :{self.memories}", f"{part} {self.logic}:check"]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

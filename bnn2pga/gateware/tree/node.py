@@ -66,8 +66,8 @@ class NodeModule(Elaboratable):
             live = [net for net in live if last_use.get(net, 0) >= stage]
             wires.register(live, stage)
             live += arriving[stage]
+            emit(wires, rows[stage])
             for cells in rows[stage]:
-                emit(wires, cells)
                 live += [output >> 1 for cell in cells for output in cell.outputs if output]
         self._module.d.comb += result.signal.eq(wires.word(outputs))
 

@@ -65,6 +65,6 @@ class Wires:
             self.carry(register, row)
 
 
-# A family's emitter. It adds cells that do not read each other to the module, and declares the
-# signals that carry their outputs.
-Emit = Callable[[Wires, Sequence[Cell]], None]
+# A family's emitter. It adds one pipeline stage's cells to the module, and declares the signals
+# that carry their outputs. They come level by level: no cell reads another of its own level.
+Emit = Callable[[Wires, Sequence[Sequence[Cell]]], None]

@@ -13,7 +13,12 @@ from bnn2pga.gateware.tree.wires import Wires
 _GATED_XOR, _FIRST_PIN = 0b01101010, 0b10  # A ^ (B & C), and A
 
 
-def emit(wires: Wires, cells: Sequence[Cell]) -> None:
+def emit(wires: Wires, levels: Sequence[Sequence[Cell]]) -> None:
+    for cells in levels:
+        _level(wires, cells)
+
+
+def _level(wires: Wires, cells: Sequence[Cell]) -> None:
     in_luts, chains = split(cells)
     declare(wires, "lut", [output for cell in in_luts for output in cell.outputs])
     for cell in in_luts:

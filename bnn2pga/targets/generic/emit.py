@@ -12,7 +12,12 @@ from bnn2pga.gateware.tree.luts import Place, linked, split
 from bnn2pga.gateware.tree.wires import Wires, rows
 
 
-def emit(wires: Wires, cells: Sequence[Cell]) -> None:
+def emit(wires: Wires, levels: Sequence[Sequence[Cell]]) -> None:
+    for cells in levels:
+        _level(wires, cells)
+
+
+def _level(wires: Wires, cells: Sequence[Cell]) -> None:
     counters: dict[object, list[Adder]] = defaultdict(list)
     tables: dict[object, list[Lut]] = defaultdict(list)
     in_luts, chains = split(cells)
@@ -35,6 +40,7 @@ def emit(wires: Wires, cells: Sequence[Cell]) -> None:
 
 def _run(wires: Wires, run: list[Place], subtracts: bool) -> None:
     """Adders end to end in one operation: every chain that synthesis starts costs extra cells."""
+    run = [run[0], *(part for place in run[1:] for part in _untwinned(place))]
     a, b = ([place.operands[k] for place in run] for k in (0, -1))
     # The first carry enters through a column of its own. Yosys cannot merge a sum that is read from
     # its second bit up with its neighbours, which would undo the sharing.
@@ -45,6 +51,19 @@ def _run(wires: Wires, run: list[Place], subtracts: bool) -> None:
     else:
         wires.m.d.comb += total.eq(wires.word(a) + wires.word(b))
     wires.carry(total, [place.output for place in run])
+
+
+def _untwinned(place: Place) -> list[Place]:
+    """One net on both operands as two places: one ends the carry, and the next starts it anew.
+
+    On iCE40, nextpnr 0.11 can route for ever where one net drives both pins of a carry.
+    """
+    first, last = place.operands[0], place.operands[-1]
+    if first != last or first <= TRUE:
+        return [place]
+    # `carry & x | x` is `x` too. Yosys would cut the chain at a place of two zeros.
+    ending = Place((FALSE,), place.output) if place.output else Place((first, FALSE), FALSE)
+    return [ending, Place((first, TRUE), FALSE)]
 
 
 def _counters(wires: Wires, row: Sequence[Adder]) -> None:

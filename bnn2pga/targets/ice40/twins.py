@@ -1,4 +1,7 @@
-"""nextpnr 0.11 can route for ever where one net drives both carry pins of an iCE40 logic cell."""
+"""nextpnr 0.11 can route for ever where one net drives both carry pins of an iCE40 logic cell.
+
+Our adders avoid that. Synthesis can still bring it about, by merging two nets that are equal.
+"""
 
 import itertools
 from typing import Any

@@ -10,7 +10,12 @@ from bnn2pga.gateware.tree.luts import declare, split, truth_for
 from bnn2pga.gateware.tree.wires import Wires
 
 
-def emit(wires: Wires, cells: Sequence[Cell]) -> None:
+def emit(wires: Wires, levels: Sequence[Sequence[Cell]]) -> None:
+    for cells in levels:
+        _level(wires, cells)
+
+
+def _level(wires: Wires, cells: Sequence[Cell]) -> None:
     in_luts, chains = split(cells)
     declare(wires, "lut", [output for cell in in_luts for output in cell.outputs])
     for luts in pair_luts(in_luts):

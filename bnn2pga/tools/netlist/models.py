@@ -5,8 +5,6 @@ from importlib import resources
 
 from bnn2pga.targets import FAMILIES
 
-MODELS = {name: family.primitives.models for name, family in FAMILIES.items()}
-
 _MODULE = re.compile(r"^module\s+(\w+)\b.*?^endmodule\b", re.MULTILINE | re.DOTALL)
 _INSTANCE = re.compile(r"^\s*([A-Z]\w+)\s+[#\\\w]", re.MULTILINE)
 _NOTICE = (
