@@ -36,7 +36,7 @@ class TrainOptions(Options):
 
     Example:
     bnn2pga train examples/xor.csv -o xor.toml
-    bnn2pga train mnist.npz -o digits.npz --cells 1000 --target xc7
+    bnn2pga train mnist.npz -o digits.npz --cells 300,1000
     bnn2pga train rows.csv -o small.npz --teacher forest.onnx --board icebreaker
     """
 

@@ -152,7 +152,8 @@ def test_test_rows_are_only_measured_and_their_file_serves_run():
     [
         ((X, Y), {}, "give the labels as `labels=`"),
         ((X,), {"labels": Y[1:]}, "`labels` has 119 rows, but `table` has 120"),
-        ((X.reshape(40, 3, 3),), {}, "with separate labels"),
+        ((X.reshape(40, 3, 3),), {}, "has no labels; give y_train"),
+        (((X, np.char.add(SIZE.astype(str), " cm")),), {}, "remove any unit"),
         (({"a": X, "b": Y},), {}, "name the rows to train on x_train"),
         (([[1, 2], [3]],), {}, "rows of different lengths"),
         ((None,), {}, "has no rows"),
@@ -239,20 +240,18 @@ def test_unbalanced_classes_show_their_recall():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", [None, "backprop"])
 @pytest.mark.parametrize(
-    ("name", "ignore", "least"),
+    ("name", "options", "least"),
     [
-        *((name, [], 0.8) for name in ("cat", "dashes", "i3", "logn", "nohead", "outlier")),
-        ("date", ["date"], 0.8),
-        ("pid", ["PassengerId"], 0.8),
-        ("noisy1000", [], 0.6),
+        *((name, QUICK, 0.85) for name in ("cat", "dashes", "logn", "nohead", "outlier")),
+        ("date", QUICK | {"ignore": ["date"]}, 0.85),
+        ("outlier", {}, 0.85),
+        ("noisy1000", {}, 0.8),
     ],
 )
-def test_the_shared_tables_train_and_run(name, ignore, least, method, shared):
+def test_the_shared_tables_train_and_run(name, options, least, shared):
     table = shared / "cases" / "files" / f"{name}.csv"
-    options = QUICK if method else {"cells": 60}
-    done = bnn2pga.train(table, "m.npz", ignore=ignore, test=table, **options)
+    done = bnn2pga.train(table, "m.npz", test=table, **options)
     ran = bnn2pga.run("m.npz", inputs=table, labels=table)
     assert least < ran.scores.accuracy == done.test_accuracy
     assert least < done.held_out_accuracy and done.rows <= ran.scores.rows

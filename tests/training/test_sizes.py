@@ -12,7 +12,7 @@ from onnx import TensorProto, helper, numpy_helper
 import bnn2pga
 from bnn2pga import InputError
 from bnn2pga.api.train.teaching import Teaching
-from bnn2pga.readers.tables.dataset import Selection, read_dataset
+from bnn2pga.readers.tables.dataset import ColumnChoice, read_dataset
 from bnn2pga.readers.teacher import Teacher
 from tests.cli.user import bnn2pga as command
 from tests.training.test_data import COLOUR, GAPPY, KIND, csv
@@ -62,7 +62,9 @@ def like_scikit_learn(zipped):
 
 def taught(model, rows=X, labels=None, task=None):
     model = Teacher(Path(model))
-    return Teaching(model, read_dataset(rows, Selection(teacher_width=model.width), labels), task)
+    return Teaching(
+        model, read_dataset(rows, ColumnChoice(teacher_width=model.width), labels), task
+    )
 
 
 @pytest.mark.parametrize(
@@ -91,6 +93,16 @@ def test_a_teacher_may_give_only_a_class_or_one_score():
     assert taught(lone).regress and np.allclose(taught(lone).outcomes[:, 0], 2 * X[:, 0], atol=1e-5)
     for decided in taught(lone, task="classify"), taught(lone, labels=X[:, 0] > 0):
         assert np.array_equal(decided.outcomes.argmax(axis=1), X[:, 0] > 0)
+
+
+def test_a_teachers_yes_and_no_are_the_tables_1_and_0():
+    settings = {"classlabels_strings": ["no", "yes"], "domain": "ai.onnx.ml"}
+    model = teacher(
+        helper.make_node("ZipMap", ["sums"], ["scores"], **settings), weights=WEIGHTS[:, :2]
+    )
+    found = taught(model, labels=np.where(Y == 1, "Yes", "No"))
+    assert np.array_equal(found.outcomes.argmax(axis=1), (X @ WEIGHTS[:, :2]).argmax(axis=1))
+    assert found.targets[0].labels == (0, 1)
 
 
 def test_images_reach_a_teacher_with_the_channels_where_it_wants_them():
@@ -129,7 +141,7 @@ def test_measured_data_gets_lut_and_a_truth_table_exact():
 @pytest.mark.slow
 def test_unlabelled_rows_learn_from_a_teacher():
     np.savez("d.npz", x_train=X[:300], x_test=X[300:], y_test=NAMES[Y[300:]])
-    done = bnn2pga.train("d.npz", teacher=like_scikit_learn(True), cells=80, target="xc7")
+    done = bnn2pga.train("d.npz", teacher=like_scikit_learn(True))
     results = bnn2pga.run(done.network, inputs="d.npz").outputs
     assert done.test.teacher.accuracy == done.test_accuracy == np.mean(results == NAMES[Y[300:]])
     assert done.test_accuracy > 0.85 and done.accuracy is None
@@ -173,6 +185,6 @@ def test_images_keep_their_shape(channels_first):
 @pytest.mark.slow
 def test_a_table_of_text_and_gaps_builds_with_its_own_rows():
     table = csv("colour,note,size,kind", COLOUR, range(120), GAPPY, KIND)
-    done = bnn2pga.train(table, "m.npz", ignore=["note"], cells=30)
+    done = bnn2pga.train(table, "m.npz", ignore=["note"])
     built = bnn2pga.build("m.npz", "out", inputs=table, labels=table)
     assert built.ok and built.verify.scores.accuracy == done.accuracy > 0.88

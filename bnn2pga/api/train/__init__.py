@@ -12,7 +12,7 @@ from bnn2pga.errors import InputError
 from bnn2pga.network.dataset import Dataset
 from bnn2pga.options import verb
 from bnn2pga.options.train import TrainOptions
-from bnn2pga.readers.tables.dataset import Selection, is_pla, read_dataset
+from bnn2pga.readers.tables.dataset import ColumnChoice, is_pla, read_dataset
 from bnn2pga.readers.tables.sources import DataParts, is_same, parts_of
 from bnn2pga.readers.tables.table import listed
 from bnn2pga.readers.teacher import Teacher
@@ -21,7 +21,7 @@ from bnn2pga.training import choice
 
 from .budget import Budget
 from .learning import Lesson, learn_backprop
-from .measuring import Sample, read_test
+from .measuring import KnownRows, read_test
 from .saving import ModelFiles, as_bits
 from .sizes import learn_lut
 
@@ -40,10 +40,10 @@ def train(options: TrainOptions) -> Trained:
     with progress.step("Reading the data"):
         parts = _parts(options)
         outputs, ignore = _names(options.outputs), _names(options.ignore)
-        chosen = Selection(outputs, ignore, options.header, teacher.width if teacher else None)
+        chosen = ColumnChoice(outputs, ignore, options.header, teacher.width if teacher else None)
         dataset = _as_images(read_dataset(parts.inputs, chosen, parts.labels), options.image)
     if not dataset.targets and not teacher:
-        raise InputError(f"{dataset.name} has no labels; give them with --labels, or a --teacher")
+        raise InputError(f"{dataset.name} has no labels; give y_train, --labels or a --teacher")
     notes = _column_notes(dataset, is_last=not (outputs or is_pla(parts.inputs)), parts=parts)
     method = options.method or _choose_method(options, dataset, files.is_toml, notes)
     if method == "lut" and files.is_toml:
@@ -63,7 +63,7 @@ def train(options: TrainOptions) -> Trained:
     else:
         choice.check_task(dataset, regress=False)
         choice.refuse_gaps(dataset, f"the {method} method")
-        sample = Sample.of(dataset, dataset.targets, regress=False)
+        sample = KnownRows.of(dataset, dataset.targets, regress=False)
         test = parts.test and read_test(parts.test, dataset, sample, options.header, True)
         done = _match(as_bits(dataset, notes) if files.is_toml else dataset, method, options)
         tested = test.measured(done.network) if test else Measured()

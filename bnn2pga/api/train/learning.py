@@ -18,10 +18,11 @@ from bnn2pga.results.training import Measured, TrainedModel
 from bnn2pga.training import categories, choice
 from bnn2pga.training.truth import is_complete, written_out
 
-from .measuring import Sample, read_test
+from .measuring import KnownRows, read_test
 from .teaching import Teaching
 
-_HELD_SHARE = 0.2
+_FEW_NAMES = 8  # so many classes are plausible even if each has one row
+_HELD_SHARE = 0.2  # the usual split
 _BACKPROP_FEWEST, _LUT_FEWEST = 50, 30  # rows, below which none can be spared
 _LUT_MOST = 10_000  # held-out rows, which measure an accuracy to a few tenths of a point
 
@@ -34,10 +35,10 @@ class Lesson:
     """
 
     dataset: Dataset
-    sample: Sample
+    sample: KnownRows
     used: Ints
     held: Ints
-    test: Sample | None
+    test: KnownRows | None
     teaching: Teaching | None
     rng: np.random.Generator
     notes: list[str]
@@ -74,7 +75,7 @@ class Lesson:
         rng, count = np.random.default_rng(options.seed), len(dataset.values)
         # The rows that one line stands for would not test each other.
         held_count = 0 if has_copies and not options.hold_out else _held(count, method, options)
-        sample = Sample.of(dataset, targets, regress)
+        sample = KnownRows.of(dataset, targets, regress)
         sample = sample.taught(teaching.outcomes) if teaching else sample
         held, used = _split(sample, min(held_count, count - 1), rng)
         if dataset.categories:
@@ -100,6 +101,14 @@ def _without_gaps_in_results(dataset: Dataset, method: str, notes: list[str]) ->
 def _regresses(dataset: Dataset, task: str | None, method: str) -> bool:
     if task is not None:
         return task == "regress"
+    for target in dataset.targets:
+        many = len(target.labels) > max(_FEW_NAMES, len(dataset.values) / 2)
+        if many and isinstance(target.labels[0], str):
+            raise InputError(
+                f"{dataset.name}: {target.name!r} has other text in most rows, such as "
+                f"{target.labels[0]!r}; remove any unit from numbers, choose another column with "
+                "--outputs, or give --task classify"
+            )
     found = choice.quantities(dataset)
     if found and method != "lut":
         raise InputError(
@@ -120,7 +129,7 @@ def _held(count: int, method: str, options: TrainOptions) -> int:
     return ceil(count * (usual if options.hold_out is None else options.hold_out))
 
 
-def _split(sample: Sample, count: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
+def _split(sample: KnownRows, count: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
     """`count` random rows, stratified by the first output's class, and the other rows."""
     rows, results = rng.permutation(len(sample.values)), sample.labels
     results = sample.teacher if results is None else results
@@ -133,7 +142,7 @@ def _split(sample: Sample, count: int, rng: np.random.Generator) -> tuple[Ints, 
     return rows[held], np.delete(rows, held)
 
 
-def _outcomes(sample: Sample) -> Floats:
+def _outcomes(sample: KnownRows) -> Floats:
     """The labels as numbers that can be averaged: standardised quantities, or one-hot rows."""
     assert sample.labels is not None
     if sample.regress:
@@ -145,7 +154,7 @@ def _outcomes(sample: Sample) -> Floats:
     )
 
 
-def _teacher_notes(sample: Sample) -> list[str]:
+def _teacher_notes(sample: KnownRows) -> list[str]:
     """A teacher that gets rows in the wrong units shows it here."""
     assert sample.teacher is not None
     found = sample.compared(sample.teacher, sample.labels)

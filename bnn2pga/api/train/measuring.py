@@ -21,7 +21,7 @@ from bnn2pga.training.encoding import codes_of
 
 
 @dataclass(frozen=True)
-class Sample:
+class KnownRows:
     """Input `values`, with what is known of their results: the `labels`, and the teacher's.
 
     Results are `(rows, targets)`: quantities if the task is to `regress`, else indices of labels,
@@ -35,18 +35,18 @@ class Sample:
     teacher: Array | None = None
 
     @classmethod
-    def of(cls, dataset: Dataset, targets: tuple[Target, ...], regress: bool) -> "Sample":
+    def of(cls, dataset: Dataset, targets: tuple[Target, ...], regress: bool) -> "KnownRows":
         labels: Array | None = dataset.results if dataset.targets else None
         if dataset.targets and regress:
             pairs = zip(targets, dataset.results.T, strict=True)
             labels = np.stack([np.array(t.labels, float)[codes] for t, codes in pairs], axis=1)
         return cls(targets, regress, dataset.values, labels)
 
-    def taught(self, outcomes: Floats) -> "Sample":
+    def taught(self, outcomes: Floats) -> "KnownRows":
         """With the teacher's results, from its quantities or probabilities."""
         return replace(self, teacher=outcomes if self.regress else outcomes.argmax(axis=1)[:, None])
 
-    def rows(self, chosen: Ints) -> "Sample":
+    def rows(self, chosen: Ints) -> "KnownRows":
         labels, teacher = (x if x is None else x[chosen] for x in (self.labels, self.teacher))
         return replace(self, values=self.values[chosen], labels=labels, teacher=teacher)
 
@@ -71,8 +71,8 @@ class Sample:
 
 
 def read_test(
-    parts: DataParts, dataset: Dataset, like: Sample, header: bool | None, needs_labels: bool
-) -> Sample:
+    parts: DataParts, dataset: Dataset, like: KnownRows, header: bool | None, needs_labels: bool
+) -> KnownRows:
     """Test rows, read as `run` will read them; so a fault in them shows before the training."""
     network = _stand_in(dataset, like)
     labels = parts.labels
@@ -94,7 +94,7 @@ def read_test(
             indices = {name: index for index, name in enumerate(names)}
             columns.append([indices[label] for label in column.tolist()])
         results = np.array(columns).T
-    return Sample(like.targets, like.regress, values, results)
+    return KnownRows(like.targets, like.regress, values, results)
 
 
 def _has_labels(network: Network, parts: DataParts, header: bool | None) -> bool:
@@ -106,7 +106,7 @@ def _has_labels(network: Network, parts: DataParts, header: bool | None) -> bool
     return bool({*output_columns(network, table), *usual_columns(table)} - inputs)
 
 
-def _stand_in(dataset: Dataset, like: Sample) -> Network:
+def _stand_in(dataset: Dataset, like: KnownRows) -> Network:
     """A network with the inputs and outputs that the trained one will have, and nothing between."""
     size, network = len(dataset.inputs), Network()
     node = Input(

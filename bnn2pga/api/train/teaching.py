@@ -8,6 +8,7 @@ from scipy.special import expit, softmax
 from bnn2pga.errors import InputError
 from bnn2pga.network import Floats
 from bnn2pga.network.dataset import Dataset, Label, Target
+from bnn2pga.readers.tables import values
 from bnn2pga.readers.tables.arrays import Array
 from bnn2pga.readers.tables.table import listed
 from bnn2pga.readers.teacher import Answers, Teacher
@@ -46,8 +47,8 @@ class Teaching:
             self._choose_classes(first)
         self.outcomes = self._outcomes(first)
 
-    def __call__(self, dataset: Dataset, values: Array) -> Floats:
-        return self._outcomes(self._teacher.answers(dataset, values))
+    def __call__(self, dataset: Dataset, rows: Array) -> Floats:
+        return self._outcomes(self._teacher.answers(dataset, rows))
 
     def _choose_classes(self, first: Answers) -> None:
         self._is_raw = first.scores is not None and not _are_chances(first.scores)
@@ -71,9 +72,11 @@ class Teaching:
 
     def _in_terms_of(self, own: Target, names: list[Label]) -> list[Label]:
         """A teacher often knows the data's classes only by their numbers, in sorted order."""
-        by_text = {str(label): label for label in own.labels}
-        if all(str(name) in by_text for name in names):
-            return [by_text[str(name)] for name in names]
+        if set(names) <= set(own.labels):
+            return names
+        by_meaning = {_meaning(label): label for label in own.labels}
+        if all(_meaning(name) in by_meaning for name in names):
+            return [by_meaning[_meaning(name)] for name in names]
         if all(isinstance(name, int) and 0 <= name < len(own.labels) for name in names):
             return [own.labels[int(name)] for name in names]
         if own.labels and isinstance(own.labels[0], str) != isinstance(names[0], str):
@@ -104,6 +107,14 @@ class Teaching:
         outcomes: Floats = chances @ self._spread + 1e-12
         outcomes /= outcomes.sum(axis=1, keepdims=True)
         return outcomes
+
+
+def _meaning(label: Label) -> float | str:
+    """What a table's cell with this text is read as: "yes" is 1."""
+    try:
+        return values.number(str(label))
+    except ValueError:
+        return values.spelling(str(label))
 
 
 def _are_chances(scores: Floats) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,7 +52,13 @@ class WholeTable:
 
     def input(self, column: int, *, is_alone: bool) -> InputColumn:
         """`is_alone` says that it is the only input, and so may well differ in every row."""
-        counts = Counter(cells := self._cells(column))
+        cells = self._cells(column)
+        with suppress(InputError):  # the usual column, of plain numbers, needs no closer look
+            pairs = zip(self.lines, cells, strict=True)
+            numbers = np.array([self._table.number(line, column, cell) for line, cell in pairs])
+            if not np.isin(numbers, (0, 1)).all():
+                return InputColumn(numbers, (), has_blanks=False)
+        counts = Counter(cells)
         present = [cell for cell in counts if not values.is_missing(cell)]
         categories: tuple[str, ...] = ()
         if _holds_words(counts):
@@ -61,9 +68,9 @@ class WholeTable:
             if identifies or all(map(_DATE.match, categories)):
                 name = self._table.column_name(column)
                 raise InputError(
-                    f"{self._table.name}: column {name} holds dates or identifiers, such as "
-                    f"{values.quoted(present[0])}, which new rows will not repeat; leave it out "
-                    f"with --ignore {name}"
+                    f"{self._table.name}: column {name} holds text that new rows will not repeat, "
+                    f"such as {values.quoted(present[0])}. For dates or identifiers, leave it out "
+                    f"with --ignore {name}; for numbers, remove any unit"
                 )
             indices = {category: float(index) for index, category in enumerate(categories)}
             meanings = {cell: indices[spelling] for cell, spelling in spellings.items()}

@@ -26,7 +26,7 @@ _LARGEST = 1e100  # so that differences and squares of values stay finite
 
 
 @dataclass(frozen=True)
-class Selection:
+class ColumnChoice:
     """Which columns are what. Each is given by its name, or its position from 1.
 
     By default the last is the output; but a table of just `teacher_width` columns has none.
@@ -38,7 +38,7 @@ class Selection:
     teacher_width: int | None = None
 
 
-_USUAL = Selection()
+_USUAL = ColumnChoice()
 
 
 def is_pla(source: Source) -> bool:
@@ -46,7 +46,7 @@ def is_pla(source: Source) -> bool:
 
 
 def read_dataset(
-    source: Source, chosen: Selection = _USUAL, labels: Source | None = None
+    source: Source, chosen: ColumnChoice = _USUAL, labels: Source | None = None
 ) -> Dataset:
     """The rows of `source`. Their outputs are among its columns, or else are the `labels`."""
     if labels is not None and (chosen.outputs or is_pla(source)):
@@ -85,8 +85,8 @@ def _sheet(name: str, rows: Sheet | Array) -> Sheet:
     return array_sheet(name, lambda: split(rows))
 
 
-def _is_all_inputs(rows: Array, chosen: Selection, has_labels: bool) -> bool:
-    needs_no_column = has_labels or prod(rows.shape[1:]) == chosen.teacher_width
+def _is_all_inputs(rows: Array, chosen: ColumnChoice, has_labels: bool) -> bool:
+    needs_no_column = has_labels or rows.ndim > 2 or prod(rows.shape[1:]) == chosen.teacher_width
     return rows.dtype.kind in "biuf" and needs_no_column and not (chosen.ignore or chosen.outputs)
 
 
@@ -109,7 +109,7 @@ def _from_array(name: str, rows: Array) -> Dataset:
     )
 
 
-def _pla(path: Path, chosen: Selection) -> Dataset:
+def _pla(path: Path, chosen: ColumnChoice) -> Dataset:
     if chosen.ignore:
         raise InputError(f"{path}: --ignore is for tables; in a PLA, --outputs chooses the outputs")
     dataset = read_pla(path)
@@ -121,7 +121,7 @@ def _pla(path: Path, chosen: Selection) -> Dataset:
     return replace(dataset, targets=targets, results=dataset.results[:, kept])
 
 
-def _from_table(table: DataTable, chosen: Selection, has_outputs: bool) -> Dataset:
+def _from_table(table: DataTable, chosen: ColumnChoice, has_outputs: bool) -> Dataset:
     ignored = {_column(table, name, "--ignore") for name in chosen.ignore}
     kept = [column for column in table.columns if column not in ignored]
     outputs = list(dict.fromkeys(_column(table, name, "--outputs") for name in chosen.outputs))

@@ -10,7 +10,7 @@ import pytest
 
 from bnn2pga import InputError, limits
 from bnn2pga.network.dataset import ANY, UNSAID
-from bnn2pga.readers.tables.dataset import Selection, read_dataset
+from bnn2pga.readers.tables.dataset import ColumnChoice, read_dataset
 
 HEAD, BODY = "a,b,y\n", "0,0,0\n0,1,1\n1,0,0\n1,1,0\n"
 CLEAN = HEAD + BODY
@@ -27,7 +27,7 @@ def numbered(name):
 
 def read(tmp_path, content, name="t.csv", outputs=()):
     (path := tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_dataset(path, Selection(outputs))
+    return read_dataset(path, ColumnChoice(outputs))
 
 
 def rows_of(dataset):
@@ -118,9 +118,9 @@ def test_the_user_decides_on_a_line_that_could_be_a_header_or_a_row(first, rest,
     with pytest.raises(InputError, match=r"line 1: .*give --header if .* --no-header if"):
         read(tmp_path, f"{first}\n{rest}")
     count = len(rest.split())
-    assert len(read_dataset(tmp_path / "t.csv", Selection(header=False)).values) == count + 1
+    assert len(read_dataset(tmp_path / "t.csv", ColumnChoice(header=False)).values) == count + 1
     if not first.endswith(",0"):  # two columns of one name cannot be trained on
-        named = read_dataset(tmp_path / "t.csv", Selection(header=True))
+        named = read_dataset(tmp_path / "t.csv", ColumnChoice(header=True))
         assert (len(named.values), named.inputs) == (count, tuple(first.split(",")[:-1]))
 
 
