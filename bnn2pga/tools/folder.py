@@ -30,7 +30,8 @@ from .run import Files, as_bytes
 FORMAT = 2  # 1 had no list of failures, and a board's failure stood in the result of `synth`
 LEDGER = "bnn2pga.json"
 MARK = "Written by bnn2pga."  # near the start of a file that is ours even where no ledger lists it
-_MARKED_BYTES = 64
+_VERILOG_MARK = ": a neural network, compiled by bnn2pga"  # follows the module's name
+_MARKED_BYTES = 160
 _LOCK, _STAGED, _COMMITTED = ".bnn2pga.lock", ".bnn2pga.staged", ".bnn2pga.committed"
 
 _Name = Annotated[str, msgspec.Meta(pattern=r"\A\w[\w.+-]{0,200}\Z")]
@@ -240,4 +241,5 @@ def _is_marked(file: Path) -> bool:
     if not file.is_file():
         return False
     with file.open("rb") as stream:
-        return MARK.encode() in stream.read(_MARKED_BYTES)
+        start = stream.read(_MARKED_BYTES)
+    return MARK.encode() in start or _VERILOG_MARK.encode() in start

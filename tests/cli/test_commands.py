@@ -65,6 +65,9 @@ def test_a_fresh_checkout_that_tracks_only_the_verilog_is_compiled_in_place(comp
     shutil.copy(compiled / "top.v", "hdl_out/xor")
     bnn2pga("compile", XOR)
     assert snapshot("hdl_out/xor") == snapshot(compiled)
+    Path("hdl_out/or").mkdir()
+    shutil.copy(compiled / "top.v", "hdl_out/or")
+    assert "top.v.edited" in bnn2pga("compile", XOR.with_name("or.toml")).out
 
 
 @pytest.mark.parametrize("command", ["run", "verify"])
