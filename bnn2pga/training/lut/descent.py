@@ -131,8 +131,8 @@ class Descent:
             for slot in slots:
                 trial = self._swapped(trial, changes, [slot], -np.inf)
         elif self._moves.caution is not None:
-            least = self._moves.caution * float(np.square(changes).sum()) ** 0.5
-            trial = self._swapped(trial, changes, list(slots), least)
+            noise = self._kind.freedom(len(slots)) * float(np.square(changes).sum()) ** 0.5
+            trial = self._swapped(trial, changes, list(slots), self._moves.caution * noise)
         costs = trial.costs()
         is_same = trial.signals is voter.signals
         evidence = costs + _MEMORY * voter.evidence if is_same else costs

@@ -29,6 +29,9 @@ class Fitted:
 
 
 class FunctionKind(Protocol):
+    def freedom(self, inputs: int) -> float:
+        """How well it can follow noise, compared with a table of six inputs."""
+
     def fit(self, costs: Floats, weights: Ints) -> Fitted:
         """The best function near the one with these weights."""
 
@@ -42,6 +45,9 @@ class FunctionKind(Protocol):
 class AnyTable:
     """Any truth table. It fires wherever that lowers the loss."""
 
+    def freedom(self, inputs: int) -> float:
+        return float(2 ** (inputs / 2) / 8)
+
     def fit(self, costs: Floats, weights: Ints) -> Fitted:
         return Fitted((costs < 0).view(np.uint8), weights, float(np.minimum(costs, 0).sum()))
 
@@ -54,6 +60,9 @@ class AnyTable:
 
 class WeightedThreshold:
     """It fires where a weighted sum of its inputs reaches a threshold."""
+
+    def freedom(self, inputs: int) -> float:
+        return float((inputs + 1) ** 0.5 / 8)
 
     def fit(self, costs: Floats, weights: Ints) -> Fitted:
         tried = _neighbours(weights)

@@ -12,7 +12,7 @@ from bnn2pga.network import Floats, Network
 from .descent import Descent, Moves
 from .export import to_network
 from .functions import AnyTable, WeightedThreshold
-from .model import Ensemble, Scorer
+from .model import Ensemble
 from .objective import Objective
 from .problem import Bytes, Silicon, Singles, TrainingSet
 from .sampling import RowSource, Teacher
@@ -68,12 +68,11 @@ class Learner:
         wiring = Wiring(self.signals, recipe.image_bits, model)
         Descent(model, kind, sample, wiring, moves, rng).run(self.threads)
 
-    def errors(self, scorer: Callable[[Bytes], Singles]) -> Floats:
-        """The error on each held-out row."""
-        return self.objective.errors(scorer(self.held_out.codes), self.held_out.wanted())
-
-    def model_errors(self, model: Ensemble) -> Floats:
-        return self.errors(Scorer(model))
+    def errors(self, scorer: Callable[[Bytes], Singles], by_teacher: bool = False) -> Floats:
+        """The error on each held-out row, against its label or the teacher's."""
+        codes = self.held_out.codes
+        wanted = self.teacher(codes) if by_teacher and self.teacher else self.held_out.wanted()
+        return self.objective.errors(scorer(codes), wanted)
 
     def network(self, model: Ensemble) -> Network:
         return to_network(model, self.data.node, self._as_thresholds)

@@ -80,7 +80,7 @@ class Ensemble:
         for head in self.objective.heads:
             voters = max(1.0, sum(map(len, self.voters[head.scores])) / len(head.voted))
             root = voters**0.5
-            gains[head.scores] = 2.7 / root if head.is_class else 0.3 / root + 3 / voters
+            gains[head.scores] = 2.3 / root if head.is_class else 0.3 / root + 3 / voters
         return gains * np.float32(self.sharpness)
 
     def round_bias(self) -> None:

@@ -20,7 +20,7 @@ Teacher = Callable[[Bytes], Singles]
 _CHUNK = 4096  # rows that are varied and scored at once
 _SAMPLE = 24_000  # rows kept for a sweep; with fewer, tables follow the noise of the sample
 _MOST_DRAWN = 10  # times as many rows as are to be kept
-_MOST_COPIES = 16  # of one row in a sample
+_MOST_COPIES = 40  # of one row in a sample
 _CERTAIN_DOUBT = 0.2  # a row with this much doubt is always kept
 _LEAST_CHANCE = 0.03  # of being kept, which bounds the weight of an easy row
 

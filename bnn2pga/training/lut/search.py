@@ -1,9 +1,9 @@
 """The whole training: build a model, size it, tune its settings, and anneal it on all rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,38 +14,40 @@ from bnn2pga.network import Floats
 from .descent import Moves
 from .learner import Learner, Recipe
 from .mlp import Mlp
-from .model import Ensemble
+from .model import Ensemble, Scorer
 from .problem import LutTraining, Silicon, TrainingSet
 from .sampling import RowSource
 from .signals import Wiring
 from .sizing import resize
 
-# The values that tuning walks along, one setting at a time.
-_TRUSTS = (0.0, 0.5, 1.0)
-_NOISES = (0.0, 0.3, 0.6, 1.0, 1.5, 2.2, 3.2)
-_SHARPNESSES = (0.25, 0.35, 0.5, 0.7, 1.0, 1.4, 2.0, 2.8)
-_PRICES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
-_IMAGE_BITS = (1, 2, 3)
+
+@dataclass(frozen=True)
+class _Setting:
+    """A field of `Recipe`, and the values that tuning walks along."""
+
+    field: str
+    title: str
+    values: Sequence[float]
+    # In standard errors of the held-out error; a smaller gain does not move the setting.
+    least_gain: float = 0.5
+    # A trusted teacher's answers measure the fit with much less noise than the labels do.
+    by_teacher: bool = False
+
+
+_TRUST = _Setting("trust", "the teacher's share", (0.0, 1.0))
+# More bits widen the design's input, so they must clearly help.
+_IMAGE_BITS = _Setting("image_bits", "the bits of a pixel", (1, 2, 3), least_gain=2.5)
+_NOISE = _Setting("noise", "the noise", (0.0, 0.3, 0.6, 1.0, 1.5, 2.2, 3.2))
+_GAIN = _Setting("sharpness", "the gain", (0.25, 0.35, 0.5, 0.7, 1, 1.4, 2, 2.8), by_teacher=True)
+_PRICE = _Setting("price", "the comparators", (0.005, 0.015, 0.05, 0.15, 0.45), by_teacher=True)
 _MLP_NOISES = (0.03, 0.1, 0.3)
 
 _FIRST_NEURONS = 8  # for each score, where the model is to grow
 _CELLS_PER_NEURON = 3  # a first guess, on the safe side
 _WORTH_DOUBLING = 0.003  # of error: about 0.2 points of accuracy, or 0.003 of R²
 _TRIAL_CAUTION = 0.4
-_FIRST_CAUTION, _LAST_CAUTION = 0.25, 0.8  # at the last, few swaps are still made
+_FIRST_CAUTION, _LAST_CAUTION = 0.15, 0.75  # at the last, few swaps are still made
 _ROUNDS, _SWEEPS_PER_ROUND, _COLD_SWEEPS = 4, 6, 3
-
-
-@dataclass(frozen=True)
-class _Attempt:
-    model: Ensemble
-    recipe: Recipe
-    errors: Floats  # on each held-out row
-
-    def beats(self, other: "_Attempt") -> bool:
-        """Whether it is better by half a standard error, so that noise seldom moves a setting."""
-        gains = other.errors - self.errors
-        return bool(gains.mean() > 0.5 * gains.std() / len(gains) ** 0.5)
 
 
 def train_lut(
@@ -68,7 +70,7 @@ def train_lut(
 
 
 class _Search:
-    """The best attempt so far, and the budget of cells that it is sized to."""
+    """The best model so far, its recipe, and the budget of cells that it is sized to."""
 
     def __init__(self, learner: Learner, rng: np.random.Generator) -> None:
         self._learner, self._rng, silicon = learner, rng, learner.silicon
@@ -76,7 +78,7 @@ class _Search:
         self.notes: tuple[str, ...] = ()
         self._grows = silicon.cells is None or not silicon.fill
         self._budget = silicon.cells or 0
-        recipe = Recipe(noise=1.0, trust=0.0, sharpness=1.0, price=0.3, image_bits=1)
+        recipe = Recipe(noise=1.0, trust=0.0, sharpness=1.0, price=0.15, image_bits=1)
         with progress.step("Building the first neurons"):
             model = Ensemble.empty(learner.objective, silicon.lut_inputs)
             first = _FIRST_NEURONS * max(2, len(learner.objective.voted))
@@ -88,35 +90,34 @@ class _Search:
             if self._grows:
                 self._budget = self._capped(max(learner.cells(model), 2 * first))
             learner.approach(model, self._budget)
-            self._best = self._attempt(model, recipe, rng)
+            self._model, self._recipe = self._attempt(model, recipe, rng), recipe
 
     def tune(self) -> None:
         learner = self._learner
         if not learner.teacher and not learner.data.image and learner.held_out is not learner.rows:
             self._choose_mlp()
         if learner.teacher:
-            self._walk("the teacher's share", _TRUSTS[::2], 0, lambda r, x: replace(r, trust=x))
+            self._walk(_TRUST)
         if self._grows:
             self._grow()
         if learner.data.image:
-            self._walk("the pixels' bits", _IMAGE_BITS, 1, lambda r, x: replace(r, image_bits=x))
-        recipe = self._best.recipe
-        self._walk("the noise", _NOISES, recipe.noise, lambda r, x: replace(r, noise=x))
-        self._walk("the gain", _SHARPNESSES, 1, lambda r, x: replace(r, sharpness=x))
-        if Wiring(learner.signals, recipe.image_bits, self._best.model).has_price:
-            self._walk("the comparators", _PRICES, recipe.price, lambda r, x: replace(r, price=x))
+            self._walk(_IMAGE_BITS)
+        self._walk(_NOISE)
+        self._walk(_GAIN)
+        if Wiring(learner.signals, self._recipe.image_bits, self._model).has_price:
+            self._walk(_PRICE)
 
     def cooled(self) -> Ensemble:
         """A copy of the best model, with its tables settled and whole biases."""
-        model = self._best.model.copy()
+        model = self._model.copy()
         with progress.step("Measuring the held-out rows"):
             model.round_bias()
-            self._learner.sweep(model, self._best.recipe, Moves(None, None), self._rng)
+            self._learner.sweep(model, self._recipe, Moves(None, None), self._rng)
         return model
 
     def finish(self) -> tuple[Ensemble, int]:
         """Anneal the best model on all rows, and give it with its cells."""
-        learner, model, recipe, rng = self._learner, self._best.model, self._best.recipe, self._rng
+        learner, model, recipe, rng = self._learner, self._model, self._recipe, self._rng
         cautions = np.linspace(_FIRST_CAUTION, _LAST_CAUTION, _ROUNDS * _SWEEPS_PER_ROUND)
         with progress.step("Training on all rows", len(cautions) + _COLD_SWEEPS) as advance:
             rows = np.arange(len(learner.data.codes))
@@ -149,54 +150,55 @@ class _Search:
     def _capped(self, budget: int) -> int:
         return min(budget, self._learner.silicon.cells or budget)
 
-    def _attempt(self, start: Ensemble, recipe: Recipe, rng: np.random.Generator) -> _Attempt:
+    def _attempt(self, start: Ensemble, recipe: Recipe, rng: np.random.Generator) -> Ensemble:
         """A few sweeps with a recipe, from a copy of `start`, which end at the budget's size."""
         learner, model = self._learner, start.copy()
         for _ in range(2):
             learner.sweep(model, recipe, Moves(_TRIAL_CAUTION, recipe.price), rng)
         learner.approach(model, self._budget)
         learner.sweep(model, recipe, Moves(None, None), rng)
-        return _Attempt(model, recipe, learner.model_errors(model))
+        return model
 
-    def _walk(
-        self, name: str, values: Sequence[float], start: float, setting: Callable[..., Recipe]
-    ) -> None:
-        """Try the values next to `start`, and go on in a direction for as long as that helps.
+    def _walk(self, setting: _Setting) -> None:
+        """Try the next values either way, and go on in a direction for as long as that helps.
 
         Each round also continues the unchanged recipe, since more sweeps alone lower the error.
         """
-        place = values.index(start)
-        steps = [-1, 1]
-        with progress.step(f"Tuning {name}"):
+        learner, values = self._learner, setting.values
+        place, steps = values.index(asdict(self._recipe)[setting.field]), [-1, 1]
+        by_teacher = setting.by_teacher and self._recipe.trust > 0
+        with progress.step(f"Tuning {setting.title}"):
             while steps := [step for step in steps if 0 <= place + step < len(values)]:
-                recipes = [setting(self._best.recipe, values[place + x]) for x in (0, *steps)]
+                changes: list[dict[str, Any]] = [{setting.field: values[place + x]} for x in steps]
+                recipes = [self._recipe, *(replace(self._recipe, **own) for own in changes)]
                 # The same random numbers for all make the comparison sharper.
                 (rng,) = self._rng.spawn(1)
-                same, *others = self._learner.threads.map(
-                    lambda task: self._attempt(self._best.model, *task),
+                models = learner.threads.map(
+                    lambda task: self._attempt(self._model, *task),
                     [(recipe, deepcopy(rng)) for recipe in recipes],
                 )
-                best = min(others, key=lambda attempt: attempt.errors.mean())
-                if not best.beats(same):
-                    self._best = same
+                errors = [learner.errors(Scorer(model), by_teacher) for model in models]
+                best = int(np.mean(errors, axis=1).argmin())
+                if not _is_clear(errors[0] - errors[best], setting.least_gain):
+                    self._model = models[0]
                     return
-                self._best, steps = best, [steps[[x is best for x in others].index(True)]]
+                self._model, self._recipe, steps = models[best], recipes[best], [steps[best - 1]]
                 place += steps[0]
 
     def _grow(self) -> None:
         """Double the cells for as long as that lowers the error enough."""
+        learner = self._learner
         while (doubled := self._capped(2 * self._budget)) > self._budget:
-            best, budget, self._budget = self._best, self._budget, doubled
+            budget, self._budget = self._budget, doubled
             with progress.step(f"Growing to {doubled:,} cells"):
-                model = best.model.copy()
-                self._learner.approach(model, doubled)
-                larger = self._attempt(model, best.recipe, self._rng)
-            if best.errors.mean() - larger.errors.mean() < _WORTH_DOUBLING or not larger.beats(
-                best
-            ):
+                larger = self._model.copy()
+                learner.approach(larger, doubled)
+                larger = self._attempt(larger, self._recipe, self._rng)
+            gains = learner.errors(Scorer(self._model)) - learner.errors(Scorer(larger))
+            if gains.mean() < _WORTH_DOUBLING or not _is_clear(gains, 0.5):
                 self._budget = budget
                 return
-            self._best = larger
+            self._model = larger
 
     def _choose_mlp(self) -> None:
         learner = self._learner
@@ -206,3 +208,8 @@ class _Search:
                 list(zip(_MLP_NOISES, self._rng.spawn(len(_MLP_NOISES)), strict=True)),
             )
         learner.teacher = self._mlp = min(mlps, key=lambda mlp: learner.errors(mlp.scores).mean())
+
+
+def _is_clear(gains: Floats, standard_errors: float) -> bool:
+    """Whether the mean of the rows' gains is more than so many standard errors."""
+    return bool(gains.mean() > standard_errors * gains.std() / len(gains) ** 0.5)

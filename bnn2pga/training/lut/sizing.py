@@ -4,7 +4,7 @@ import numpy as np
 
 from .model import Ensemble, Voter
 
-_HARDNESS_POWER = 0.5  # a score's share of neurons grows so with the mean worth of its neurons
+_HARDNESS_POWER = 0.4  # a score's share of neurons grows so with the mean worth of its neurons
 
 
 def resize(model: Ensemble, neurons: int) -> None:
