@@ -4,6 +4,8 @@ Half of the models use only multiples of powers of two. float32 is exact on thos
 every tie. The others use arbitrary scales.
 """
 
+import re
+
 import numpy as np
 from onnx import TensorProto
 
@@ -16,10 +18,11 @@ FLOAT = TensorProto.FLOAT
 class RandomModel:
     """A `model`, with `rows` for it and the options to read it with."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, *, is_real=False):
+        self.is_real = is_real  # some weights and activations are not quantised
         self.random = np.random.default_rng(seed)
         self.is_dyadic = seed % 2 == 0
-        self.g = g = Builder(self.pick(13, 17, 19, 21))
+        self.g = g = Builder(self.pick(14, 17, 19, 21))
         self.known = {}
         shape = self.pick((6,), (11,), (2, 9), (1, 6, 7), (3, 5, 5), (2, 7, 4))
         x = self.source(shape)
@@ -35,7 +38,7 @@ class RandomModel:
         if self.chance(0.2):
             outputs.append(self.activation(self.centred(self.dense(x))))
         self.model = g.model(*outputs)
-        divides = any("Average" in node.op_type for node in g.nodes)
+        divides = any(re.search("Average|HardSwish", node.op_type) for node in g.nodes)
         self.is_exact = self.is_dyadic and not divides  # in float32
 
     def pick(self, *options):
@@ -105,6 +108,8 @@ class RandomModel:
         scale = (
             self.scales(shape[0], *[1] * (len(shape) - 1)) if self.chance(0.5) else self.scales()
         )
+        if self.is_real and self.chance(0.6):
+            return latent
         match self.pick("binary", "ternary", "bits", "latent", "quant", "bipolar", "stored"):
             case "quant":
                 return self.quant(latent, scale)
@@ -173,6 +178,22 @@ class RandomModel:
         weights = self.weights(channels + 2, channels, *(starts + 1))
         return self.activation(g.Add(self.normalise(g.Conv(x, weights, strides=twos)), skip))
 
+    def grown(self, x):
+        g, (channels, *sizes) = self.g, self.shape(x)
+        factors = [self.pick(1, 2, 2, 3) for _ in sizes]
+        if self.chance(0.5):
+            mode = self.pick("asymmetric", "half_pixel")
+            x = g.Resize(x, "", [1, 1, *factors], coordinate_transformation_mode=mode)
+            return self.activation(self.normalise(self.convolution(x)))
+        kernel = [self.pick(2, 3) for _ in sizes]
+        weights = g.Transpose(
+            self.weights(2, channels, *kernel), perm=[1, 0, *range(2, len(sizes) + 2)]
+        )
+        pads = [self.pick(0, 1) for _ in sizes] + [0] * len(sizes)
+        return self.activation(
+            self.normalise(g.ConvTranspose(x, weights, strides=factors, pads=pads))
+        )
+
     def convolution(self, x, size=None):
         g, (channels, *sizes) = self.g, self.shape(x)
         if size:
@@ -208,7 +229,23 @@ class RandomModel:
 
     def activation(self, x):
         g, cut = self.g, self.shifts()
-        match self.random.integers(17):
+        if self.is_real and self.chance(0.6):
+            return self.pick(g.Relu, g.Relu, g.LeakyRelu, g.Softsign, g.HardSwish, g.Identity)(x)
+        match self.random.integers(22):
+            case 17:
+                curve = self.pick(g.HardSwish, g.Abs, lambda x: g.Mul(x, g.Sigmoid(x)))
+                return self.quant(curve(x), self.scales() / 4)
+            case 18:
+                slopes = self.scales(*self.per_channel(x), signed=True)
+                return g.Sign(g.Sub(g.PRelu(x, slopes), self.scales()))
+            case 19:
+                codes = g.Floor(g.Mul(g.Clip(x, -4, 4), 2))
+                return g.Sub(codes, g.Mul(g.Floor(g.Div(codes, 4)), 4))
+            case 20:
+                return g.Pow(self.quant(x, self.scales()), 2)
+            case 21:
+                index = g.Cast(g.Clip(g.Floor(x), -2, 1), to=TensorProto.INT64)
+                return g.Gather(self.scales(4, signed=True), index)
             case 11 | 12:
                 return self.quant(x, self.scales())
             case 13:
@@ -256,6 +293,8 @@ class RandomModel:
         g = self.g
         if len(self.shape(x)) > 1 and self.chance(0.1):
             return self.halved(x)
+        if len(self.shape(x)) > 1 and np.prod(self.shape(x)) < 100 and self.chance(0.15):
+            return self.grown(x)
         if self.chance(0.2):
             return self.activation(g.Add(self.normalise(layer(x, self.shape(x)[0])), x))
         if self.chance(0.15):
@@ -282,7 +321,7 @@ class RandomModel:
     def ending(self, x):
         g, x = self.g, self.normalise(self.dense(x))
         self.output = None
-        match self.pick("scores", "class", "softmax", "argmax", "topk", "values"):
+        match self.pick("scores", "class", "softmax", "argmax", "topk", "values", "relu"):
             case "scores":
                 self.output = "scores"
             case "softmax":
@@ -292,6 +331,8 @@ class RandomModel:
                 return arg(x, axis=1, keepdims=self.pick(0, 1), select_last_index=self.pick(0, 1))
             case "topk":
                 return g.TopK(x, ints(1), outputs=2)[1]
+            case "relu":
+                x = g.Relu(x)
             case "values":
                 x = self.activation(x)
         return x

@@ -4,8 +4,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from bnn2pga import limits
 from bnn2pga.network import Floats, Ints
 
+from ..refusals import TooWide
 from ..symbolic.atoms import EXACT, distinct
 from ..symbolic.wires import Coded
 from .integers import fit_rows, snap
@@ -59,15 +61,17 @@ def merge_nearly(branches: list[Coded], bits: int, *, one_unit: bool = False) ->
     rests[np.abs(rests) <= EXACT * np.abs(offsets)] = 0
     layout = find_layout(branches, multipliers)
     wire, shift = combine(layout, layout.by_channel(multipliers))
+    if one_unit and int(wire.high.max()) * 4 * len(unit) > limits.SUM:
+        raise TooWide  # a class takes more bits below these, to break ties
     zero = (multipliers * zeros).sum(axis=1) + shift[layout.place]
     return Coded(wire, layout.place, unit, rests.sum(axis=1) - unit * zero)
 
 
 def _coarser(sizes: Floats, spans: Ints, error: float, fine: float) -> float:
     """The largest unit that is as good as `fine`. Two steps need only half the bits with it."""
-    largest = sizes[(sizes * spans).argmax()]
+    widest = sizes[spans.argmax()]
     for first, last in pairwise(_SEARCHED if error else ()):
-        units = largest / np.arange(first, last)[:, None]
+        units = widest / np.arange(first, last)[:, None]
         if (fits := np.abs(np.rint(sizes / units) * units - sizes) @ spans <= error).any():
             return float(units[fits.argmax(), 0])
     return fine

@@ -59,10 +59,18 @@ def _levelled(coded: Coded, depth: int) -> tuple[Coded, Floats, Floats]:
         return coded, step[0], offset[0]
     rises = offset - offset.min(axis=0)
     rises[rises <= EXACT * np.abs(offset)] = 0
-    if (fit := fit_rows(np.vstack([step, rises]).T, [EXACT * 2**10])) is None:
-        raise RealValued(
-            "the values that it compares lie on no even grid; quantise them before the pool"
-        )
+    parts = np.vstack([step, rises]).T
+    if (fit := fit_rows(parts, [EXACT * 2**10])) is None:
+        # A finer grid holds the offsets of a padded convolution, within float rounding.
+        sizes = coded.magnitude.reshape(-1, depth).max(axis=0)
+        unit = np.abs(step).max(axis=0)
+        unit = np.where(unit > 0, unit, np.maximum(sizes, 1))
+        unit /= 2 ** np.ceil(np.log2(np.fmax(unit / np.maximum(sizes, unit) * 2.0**FLOAT_BITS, 1)))
+        if not np.allclose(np.rint(step / unit) * unit, step, EXACT, 0):
+            raise RealValued(
+                "the values that it compares lie on no even grid; quantise them before the pool"
+            )
+        fit = np.rint(parts / unit[:, None]).astype(np.int64), unit
     multipliers, extra = (part.ravel() for part in np.split(fit[0].T, 2))
     layout = find_layout([coded], multipliers)
     wire, above = combine(layout, layout.by_channel(multipliers)[:, None])

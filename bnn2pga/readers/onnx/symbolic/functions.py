@@ -31,6 +31,7 @@ class ElementFunction:
     rounds: bool = False  # float execution rounds its result
     steps: bool = False  # its results are discrete
     turns: bool = False
+    saturates: bool = False  # executors approximate it to an absolute error, even where it is tiny
 
     def bounds(self, elements: object, noise: float, *args: Interval) -> Interval:
         corners: list[tuple[Floats, ...]] = [()]
@@ -50,6 +51,8 @@ class ElementFunction:
             parts = [low, high, *(end for arg in args for end in arg if self in (ADD, SUBTRACT))]
             is_exact = np.logical_and.reduce([is_short(part, noise) for part in parts])
             error = np.where(is_exact, 0, noise * np.abs(parts).max(axis=0))
+            if self.saturates:
+                error = np.maximum(error, noise * np.minimum(np.abs(args[0]).max(axis=0), 1))
             return low - error, high + error
         return low, high
 
@@ -169,7 +172,11 @@ _RISING: dict[str, Callable[..., Any]] = {
     "Asinh": np.arcsinh,
     "Erf": _erf,
 }
-RISING = {name: ElementFunction(name, compute, rounds=True) for name, compute in _RISING.items()}
+_SATURATING = ("Sigmoid", "Tanh", "Softplus", "Erf")
+RISING = {
+    name: ElementFunction(name, compute, rounds=True, saturates=name in _SATURATING)
+    for name, compute in _RISING.items()
+}
 
 
 def constant(values: Floats) -> Ref:
