@@ -1,13 +1,13 @@
 """What a data set asks for: classes or quantities, and a match of every row or a model of them."""
 
 from dataclasses import replace
-from math import prod
+from math import inf, prod
 
 import numpy as np
 
 from bnn2pga import limits
 from bnn2pga.errors import InputError
-from bnn2pga.network import Ints
+from bnn2pga.network import Floats, Ints
 from bnn2pga.network.dataset import ANY, Dataset, Target
 
 from . import encoding
@@ -65,7 +65,7 @@ def why_no_truth_table(dataset: Dataset) -> str | None:
         return "its rows have several axes"
     if not dataset.has_dont_cares and np.isnan(dataset.values).any():
         return "it has missing values"
-    sizes = [max(1, len(dataset.distinct(column))) for column in range(len(dataset.inputs))]
+    sizes = [_possible(dataset.distinct(column)) for column in range(len(dataset.inputs))]
     rows, most = len(dataset.values), max(sizes)
     is_dense = prod(sizes) <= _DENSE * rows
     is_logic = most <= _LOGIC_VALUES and (len(sizes) <= _LOGIC_INPUTS or dataset.has_dont_cares)
@@ -77,6 +77,13 @@ def why_no_truth_table(dataset: Dataset) -> str | None:
         if most > _FEW_VALUES or any(isinstance(label, float) for label in target.labels):
             return f"{target.name!r} is a quantity"
     return "some rows contradict each other" if _contradicts(dataset) else None
+
+
+def _possible(distinct: Floats) -> float:
+    """How many values an input can take: a few, or else the whole numbers in its range."""
+    if len(distinct) <= _FEW_VALUES:
+        return max(1, len(distinct))
+    return float(np.ptp(distinct)) + 1 if (distinct % 1 == 0).all() else inf
 
 
 def _contradicts(dataset: Dataset) -> bool:

@@ -134,6 +134,11 @@ def test_arrays_train_alike_in_every_form(form):
     assert np.array_equal(*(bnn2pga.run(n, inputs=X).outputs for n in (found, plain)))
 
 
+def test_a_pair_may_have_a_single_input():
+    done = bnn2pga.train((np.arange(4), [0, 1, 1, 0]))
+    assert bnn2pga.run(done.network).outputs.ravel().tolist() == [0, 1, 1, 0]
+
+
 def test_test_rows_are_only_measured_and_their_file_serves_run():
     images = RNG.integers(256, size=(120, 6, 6), dtype=np.uint8)
     labels = np.where(images[:, 0, 0] > 127, "light", "dark")
@@ -220,6 +225,7 @@ def test_text_and_few_whole_numbers_are_classes(values, is_quantity):
         ([[0, "", 1], [0, 1, 1]], "missing values"),
         ([[0, 1, 2], [0.5, 1.5, 2.7]], "is a quantity"),
         ([*X.T, Y], "many values"),
+        ([X[:, 0], Y], "many values"),
         ([*RNG.integers(16, size=(8, 120)), Y], "few of its inputs' combinations"),
         ([*RNG.integers(2, size=(64, 120)), Y], "few of its inputs' combinations"),
     ],

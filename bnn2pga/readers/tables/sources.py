@@ -95,7 +95,7 @@ def parts_of(data: Source | Mapping[str, Any], role: str) -> DataParts:
         return _among(data, f"`{role}`", role)
     if is_archive(data) and split_source(path := str(data))[1] is None:
         return _among({name: f"{path}:{name}" for name in stored_names(Path(path))}, path, role)
-    if isinstance(data, tuple) and len(data) == 2 and _as_array(data[0], role).ndim > 1:
+    if isinstance(data, tuple) and len(data) == 2:
         return DataParts(*data)
     return DataParts(data)
 
