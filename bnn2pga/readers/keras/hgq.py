@@ -28,7 +28,7 @@ _LAYER_INERT = (
 )
 # The initial values, constraints and regularisers of the bit widths. Their shapes show the axes.
 _QUANTISER_INERT = (
-    *(width + ending for width in ("k", "b", "i", "f", "m", "e", "e0") for ending in "0cr"),
+    *(width + ending for width in "kbif" for ending in "0cr"),
     *("place", "qnoise_factor", "i_decay_speed", "homogeneous_axis", "heterogeneous_axis"),
 )
 _ROUNDINGS: dict[str, Callable[[Any], Any]] = {
@@ -60,14 +60,15 @@ def _input_folder(number: int) -> str:
 
 def _width_slots(settings: SavedSettings) -> list[WeightSlot]:
     """Where values wrap around, `i` follows their range and is not trained."""
+    if settings["q_type"] not in ("kbi", "kif", "dummy"):
+        raise InputError("only fixed-point quantisers are supported; use the type 'kif' or 'kbi'")
     wraps = settings.get("overflow_mode", "").upper() == "WRAP"
     trained, others = {
         "kbi": ("b", "ki") if wraps else ("bi", "k"),
         "kif": ("f", "ki") if wraps else ("if", "k"),
-        "float": (["m", "e", "e0"], ""),
         "dummy": ("", ""),
     }[settings["q_type"]]
-    return [WeightSlot(name, name in trained) for name in (*trained, *others)]
+    return [WeightSlot(name, name in trained) for name in trained + others]
 
 
 def _quantise(layer: SavedLayer, place: str, x: Any) -> Any:
@@ -81,9 +82,7 @@ def _quantise(layer: SavedLayer, place: str, x: Any) -> Any:
     widths = {role: np.rint(layer.weights[f"{place}quantizer/{role}"]) for role in roles}
     scaler, affine = settings.get("scaler"), settings.get("affine")
     x = x / scaler if scaler else x
-    if settings["q_type"] == "float":
-        x = _minifloat(x, **widths)
-    elif widths:
+    if widths:
         x = _fixed_point(x, widths, settings, is_frozen=not layer.config.get("trainable", True))
     settings.ignore("is_weight")
     settings.refuse_unread("its quantiser")
@@ -119,16 +118,6 @@ def _fixed_point(x: Any, widths: dict[str, Array], settings: SavedSettings, is_f
             "make it trainable before saving"
         )
     return rounded
-
-
-def _minifloat(x: Any, m: Array, e: Array, e0: Array) -> Any:
-    """Floats with `m` bits of mantissa and `e` of exponent, whose exponents centre on `e0`."""
-    if isinstance(x, KerasTensor):
-        raise InputError("a float quantiser is supported on weights only; use the type 'kif'")
-    reach = np.maximum(np.exp2(e - 1), 1) - 1
-    exponent = np.clip(np.floor(np.log2(np.abs(x) + EPSILON)), e0 - reach, e0 + reach)
-    step, most = np.exp2(exponent - m), np.exp2(m + 1) - (exponent == e0 + reach)
-    return np.clip(np.rint(x / step), -most, most) * step
 
 
 def _quantising(
