@@ -37,6 +37,7 @@ def input_node(root: InputRoot, views: list[View]) -> tuple[Input, dict[View, In
     node = Input(
         root.shape, levels, scale, offset, cuts, root.rounds and cuts is None,
         None if np.array_equal(order, root.root_index) else order,
+        wrap=wrap if (wrap := np.nan_to_num(root.wrap)).any() else None,
     )  # fmt: skip
     return node, {
         view: table[kinds[view]]

@@ -14,10 +14,11 @@ from bnn2pga.network import Floats, Ints, Layer
 from bnn2pga.readers.ranges import Range
 
 from ..graph.model import GraphInput
-from ..refusals import Unquantised
+from ..refusals import Refusal, Unquantised
 from ..symbolic.atoms import Atom, Constant, Interval, Op, Ref, Root, distinct, linear_form
 from ..symbolic.wires import Coded, Wire
 from .integers import snap
+from .periods import periods
 from .staircase import NotAStaircase, Stairs, find_grid, find_stairs, float_keys, key_floats
 
 
@@ -26,6 +27,9 @@ class InputRoot(Root):
 
     With `rounds`, a value may lie off the grid. Elements of one `channel` meet the same weights of
     a window, so a grid that is made for them must give them the same step.
+
+    `wrap` holds each element's start and period, as in `Input`. It is NaN until a quantiser reads
+    the element.
     """
 
     def __init__(self, port: GraphInput, grid: Range | None, *, rounds: bool) -> None:
@@ -38,6 +42,7 @@ class InputRoot(Root):
         self.low = np.zeros(self.size) + (grid.low if grid else 0)
         self.step = np.zeros(self.size) + (grid.step if grid else 1)
         self.channel = np.arange(self.size)
+        self.wrap = np.full((self.size, 2), np.nan)
 
     def values(self, keys: Ints, elements: Ints | int = 0) -> Floats:
         if self.grid is None:
@@ -49,7 +54,10 @@ class InputRoot(Root):
 
     def keys_of(self, rows: Floats) -> Ints:
         if self.grid is None:
-            return float_keys(rows.astype(self.floats))
+            start, period = np.nan_to_num(self.wrap).T
+            turns = np.floor((self.as_stored(rows) - start) / np.where(period, period, 1))
+            wrapped = (self.as_stored(rows) - period * turns).astype(self.floats)
+            return float_keys(wrapped)
         keys: Ints = np.clip(np.rint((rows - self.low) / self.step), *self.keys).astype(np.int64)
         return keys
 
@@ -136,7 +144,47 @@ def _input_stairs(atom: Atom, root: InputRoot) -> tuple[Stairs, Ints, Ints]:
         return atom.bounds(samples[function], (root.values(first, own), root.values(last, own)))
 
     first, last = (np.full(len(samples), key) for key in root.keys)
-    return find_stairs(bounds, first, last, atom.place), samples, kind
+    wrap = np.zeros((len(samples), 2))
+    if root.grid is None and (period := periods(Ref(atom, samples))).any():
+        # A quantiser that wraps around has steps without end, so one period stands for all.
+        ends = (float_keys((period * side).astype(root.floats)) for side in (-1, 0))
+        stairs = find_stairs(bounds, *(np.where(period, e, 0) for e in ends), atom.place)
+        start = np.where(period, _overflow(stairs, Ref(atom, samples), root, period), 0)
+        first = np.where(period, _first_key(root, start), first)
+        last = np.where(period, _first_key(root, start + period) - 1, last)
+        wrap = np.stack([start, period], axis=1)
+    stairs = find_stairs(bounds, first, last, atom.place)
+    varies = (np.bincount(stairs.function) > 1)[kind]
+    _claim(root, atom.root_index[varies], wrap[kind[varies]], atom.place)
+    return stairs, samples, kind
+
+
+def _overflow(stairs: Stairs, ref: Ref, root: InputRoot, period: Floats) -> Floats:
+    """Where each function makes its largest jump, or of two equal ones the fall."""
+    jumps = np.where(stairs.is_first, 0, np.diff(stairs.value, prepend=0))
+    largest = np.lexsort((jumps, -np.abs(jumps), stairs.function))[stairs.is_first]
+    before, after = (root.values(stairs.start[largest] - k) for k in (1, 0))
+    middle = (before + after) / 2
+    # A tie may stay below the jump. Then the period starts just after it, yet within float64.
+    is_open = ref.bounds(np.arange(len(ref)), (middle, middle))[0] == stairs.value[largest]
+    return np.where(is_open, before + period * 2.0**-40, after)
+
+
+def _first_key(root: InputRoot, values: Floats) -> Ints:
+    """That of the lowest float of the input's type that reaches each value."""
+    keys: Ints = float_keys(values.astype(root.floats)) + (root.as_stored(values) < values)
+    return keys
+
+
+def _claim(root: InputRoot, elements: Ints, wrap: Floats, place: str) -> None:
+    """The host wraps an element once, for all the quantisers that read it."""
+    root.wrap[elements] = np.where(np.isnan(root.wrap[elements]), wrap, root.wrap[elements])
+    if (root.wrap[elements] != wrap).any():
+        raise Refusal(
+            f"the quantisers on {root.place} wrap around in different places; "
+            "put one quantiser before them all, or give --input-range",
+            place,
+        )
 
 
 def _view_of(
