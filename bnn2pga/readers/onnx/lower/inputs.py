@@ -19,7 +19,15 @@ from ..symbolic.atoms import Atom, Constant, Interval, Op, Ref, Root, distinct, 
 from ..symbolic.wires import Coded, Wire
 from .integers import snap
 from .periods import periods
-from .staircase import NotAStaircase, Stairs, find_grid, find_stairs, float_keys, key_floats
+from .staircase import (
+    LevelGrid,
+    NotAStaircase,
+    Stairs,
+    find_grid,
+    find_stairs,
+    float_keys,
+    key_floats,
+)
 
 
 class InputRoot(Root):
@@ -43,6 +51,11 @@ class InputRoot(Root):
         self.step = np.zeros(self.size) + (grid.step if grid else 1)
         self.channel = np.arange(self.size)
         self.wrap = np.full((self.size, 2), np.nan)
+
+    @property
+    def marks(self) -> Ints:
+        """Each element's channel where a window reads it, and otherwise -1."""
+        return np.maximum(self.channel - self.size, -1)
 
     def values(self, keys: Ints, elements: Ints | int = 0) -> Floats:
         if self.grid is None:
@@ -128,6 +141,8 @@ def make_view(
     units: list[Floats],
 ) -> View:
     low, high = ((cuts <= key).sum(axis=1)[kind] for key in root.keys)
+    if root.grid is None:  # an input node's elements all have the same range of codes
+        low, high = np.zeros_like(low), np.full_like(high, cuts.shape[1])
     return View(
         "quantise", Layer(shape), {}, low, high,
         input=root, elements=elements, cuts=cuts, kind=kind, units=units,
@@ -136,7 +151,7 @@ def make_view(
 
 def _input_stairs(atom: Atom, root: InputRoot) -> tuple[Stairs, Ints, Ints]:
     """The stairs of each kind of element, one element of each kind, and each element's kind."""
-    grids = root.low[atom.root_index], root.step[atom.root_index]
+    grids = root.low[atom.root_index], root.step[atom.root_index], root.marks[atom.root_index]
     samples, kind = distinct(atom.size, [*atom.parameters(np.arange(atom.size)), *grids])
 
     def bounds(function: Ints, first: Ints, last: Ints) -> Interval:
@@ -145,7 +160,11 @@ def _input_stairs(atom: Atom, root: InputRoot) -> tuple[Stairs, Ints, Ints]:
 
     first, last = (np.full(len(samples), key) for key in root.keys)
     wrap = np.zeros((len(samples), 2))
-    if root.grid is None and (period := periods(Ref(atom, samples))).any():
+    if (
+        root.grid is None
+        and root.floats == np.float32
+        and (period := periods(Ref(atom, samples))).any()
+    ):
         # A quantiser that wraps around has steps without end, so one period stands for all.
         ends = (float_keys((period * side).astype(root.floats)) for side in (-1, 0))
         stairs = find_stairs(bounds, *(np.where(period, e, 0) for e in ends), atom.place)
@@ -207,7 +226,11 @@ def input_pieces(atom: Atom, root: InputRoot) -> tuple[Coded, Floats]:
 def quantise_input(atom: Atom, root: InputRoot, rounding: float) -> Coded:
     """The codes of an even, monotone staircase over an input. They rise with the input's value."""
     stairs, samples, kind = _input_stairs(atom, root)
-    grid = find_grid(stairs.function, stairs.value, rounding, atom.place)
+    # A quantiser may differ from pixel to pixel, but a window needs one grid for each channel.
+    marks = root.marks[atom.root_index[samples]]
+    group = np.unique(np.where(marks < 0, ~np.arange(len(marks)), marks), return_inverse=True)[1]
+    grid = find_grid(group[stairs.function], stairs.value, rounding, atom.place)
+    grid = LevelGrid(grid.offset[group], grid.step[group], grid.steps)
     if grid.steps >= limits.LEVELS:
         raise NotAStaircase(f"its grid has over {limits.LEVELS:,} levels", atom.place)
     falls = stairs.directions() < 0
