@@ -6,7 +6,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from bnn2pga.checks import check_simulator, verify_design
+from bnn2pga.checks import check_simulator
+from bnn2pga.checks.bus.whole import verify_whole
 from bnn2pga.network import decode
 from bnn2pga.options import verb
 from bnn2pga.options.verbs import VerifyOptions
@@ -63,7 +64,7 @@ def verify_in(
         from bnn2pga.flow.compile import rebuild  # only this simulator needs Amaranth
 
         component = rebuild(design).top
-    found = verify_design(design, feed, simulator=simulator, vcd=vcd, component=component)
+    found = verify_whole(design, feed, simulator=simulator, vcd=vcd, component=component)
     inputs = feed.inputs if feed else None
     wrote = [design.folder / name for name in found.files]
     findings = output.findings.with_result("verify", found, inputs)

@@ -20,6 +20,7 @@ from bnn2pga.options.verbs import CompileOptions
 from bnn2pga.readers import ReadModel
 from bnn2pga.results.findings import Findings, Provenance
 from bnn2pga.results.result import Result, counted, plain, shell_word
+from bnn2pga.tools.bus import TITLES
 from bnn2pga.tools.design import MANIFEST, NETWORK, Design
 from bnn2pga.tools.folder import Folder
 
@@ -46,6 +47,7 @@ class Compiled(Result):
     notes: list[str]
     predicted_cells: int | None = None
     predicted_block_rams: int | None = None
+    bus: str | None = None
 
     @property
     def headline(self) -> str:
@@ -53,6 +55,8 @@ class Compiled(Result):
         if self.interface == "stream":
             rate = "clock" if self.interval == 1 else counted(self.interval, "clock")
             timing = f"one input every {rate}, latency {counted(self.latency, 'clock')}"
+        if self.bus:
+            timing = f"on {TITLES[self.bus]}, latency {counted(self.latency, 'clock')}"
         return f"Wrote {self.verilog}: {self.arch} for {self.target}, {timing}."
 
     def lines(self) -> list[str]:
@@ -123,5 +127,6 @@ def written(
             notes + kept,
             manifest.details.predicted_cells,
             manifest.details.predicted_block_rams,
+            manifest.bus,
         )
         yield OutputFolder(folder, design), compiled

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from bnn2pga.checks.proof import prove_design
+from bnn2pga.checks.bus.whole import prove_whole
 from bnn2pga.options import verb
 from bnn2pga.options.verbs import ProveOptions
 from bnn2pga.results.proof import Proof
@@ -47,6 +47,6 @@ def prove(options: ProveOptions) -> Proved:
 
 
 def prove_in(output: OutputFolder) -> Proved:
-    proof = prove_design(output.design)
+    proof = prove_whole(output.design)
     output.record(output.findings.with_result("prove", proof))
     return Proved(proof)

@@ -15,6 +15,7 @@ from bnn2pga.targets import family_for
 from bnn2pga.tools.design import Design
 from bnn2pga.tools.netlist import BitNetlist, NetlistError, read_netlist, read_synthesized
 
+from .bus.harness import OWN_BUS_ROWS, OWN_BUS_ROWS_IN_ONE_LANE, BusHarness, clocks_per_row
 from .engines.amaranth import AmaranthEngine
 from .engines.builtin import Simulator
 from .engines.engine import SimulationEngine
@@ -128,7 +129,7 @@ def _verify(
             found["notes"] = tuple(notes)
             judge = Judge(network, manifest, probes)
             recorder = Recorder(engine, judge) if vcd else None
-            harness = Harness(recorder or engine, judge, own)
+            harness = (BusHarness if manifest.bus else Harness)(recorder or engine, judge, own)
             harness.run(chain(first, blocks), weights)
             found["outputs"] = judge.outputs
             waveform = recorder and recorder.start()
@@ -137,9 +138,9 @@ def _verify(
             found |= {"failure": f"{subject}: {failure}", "mismatch": failure.mismatch}
             waveform = recorder and recorder.around_now(failure.lane)
     if harness:
-        found |= {"rows": harness.rows, "clocks": harness.stream.clock}
+        found |= {"rows": harness.rows, "clocks": harness.clock}
         found |= {"latency": harness.latency, "interval": harness.interval}
-    files = {f"{manifest.top}.vcd": waveform} if waveform else {}
+    files = {f"{manifest.stem}.vcd": waveform} if waveform else {}
     return Verification(simulator, **found, files=files)
 
 
@@ -166,6 +167,8 @@ def _blocks(rows: Given) -> Iterator[Rows]:
 
 def _row_limit(design: Design, simulator: str) -> int:
     interval, count = design.manifest.interval, input_count(design.network)
+    if design.manifest.bus:
+        return OWN_BUS_ROWS if simulator == "builtin" else OWN_BUS_ROWS_IN_ONE_LANE
     if simulator == "builtin":
         limit = max(_BUILTIN_CLOCKS // interval, 2 * VECTOR_LANES)
         return count if count <= EXHAUSTIVE_ROWS else limit
@@ -177,8 +180,9 @@ def _builtin(design: Design, netlist: BitNetlist, rows: int) -> SimulationEngine
     manifest = design.manifest
     require_ports(manifest, netlist)
     # More lanes shorten the rows' share of the run, and slow every clock of the rest.
-    fixed = 8 * manifest.latency + 20 * manifest.interval + manifest.details.config_words
-    vectors = round(sqrt(2 * rows * manifest.interval / VECTOR_LANES / (fixed + 100)))
+    interval = clocks_per_row(manifest) if manifest.bus else manifest.interval
+    fixed = 8 * manifest.latency + 20 * interval + manifest.details.config_words
+    vectors = round(sqrt(2 * rows * interval / VECTOR_LANES / (fixed + 100)))
     planes = len(netlist.kinds) + sum(memory.init.size for memory in netlist.memories)
     vectors = min(vectors, _MOST_VECTORS, _PLANE_BYTES * 8 // VECTOR_LANES // planes)
     return Simulator(netlist, max(vectors, 1) * VECTOR_LANES)

@@ -46,6 +46,10 @@ class Harness:
         self.latency: int | None = None
         self.interval: int | None = None
 
+    @property
+    def clock(self) -> int:
+        return self.stream.clock
+
     def run(self, given: Iterable[Rows], weights: list[int]) -> None:
         """`weights` go to a reloadable design first.
 

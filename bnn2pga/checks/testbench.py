@@ -6,6 +6,7 @@ from bnn2pga.network import Beats, Ints, Network
 from bnn2pga.tools.manifest import Manifest
 from bnn2pga.tools.netlist import model_text
 
+from .bus.harness import clocks_per_row
 from .engines.engine import to_hex
 from .ports import port_widths
 from .stimulus import all_rows, input_count, random_rows, work_per_row
@@ -18,11 +19,12 @@ _WORK_PER_CLOCK = 1 << 10
 
 def testbench_files(manifest: Manifest, network: Network, verilog: str) -> dict[str, str]:
     """The bench's files by name, the same for the same design."""
-    work = work_per_row(network) + _WORK_PER_CLOCK * manifest.interval
+    clocks = clocks_per_row(manifest) if manifest.bus else manifest.interval
+    work = work_per_row(network) + _WORK_PER_CLOCK * clocks
     count = min(max(_WORK // work, _ROWS[0]), _ROWS[-1])
     few = input_count(network) <= count
     rows = (all_rows(network) if few else random_rows(network, count)).astype(np.int64)
-    ports, top = port_widths(manifest), manifest.top
+    ports, top = port_widths(manifest.stream_core), manifest.top
     data = ("x", "y") if manifest.interface == "comb" else ("s_axis_tdata", "m_axis_tdata")
     models = model_text(manifest.family, verilog)
     bench = render(
@@ -32,6 +34,7 @@ def testbench_files(manifest: Manifest, network: Network, verilog: str) -> dict[
         rows=len(rows),
         input_width=ports[data[0]],
         output_width=ports[data[1]],
+        map=manifest.bus and manifest.register_map(network),
         models=bool(models),
     )
     files = {

@@ -10,6 +10,7 @@ from vcd import VCDWriter
 from bnn2pga.network.names import identifiers
 from bnn2pga.tools.ports import CLOCK
 
+from .bus.harness import clocks_per_row
 from .engines.engine import UNKNOWN, Bits, SimulationEngine
 from .failure import Failure
 from .judge import Judge, code_name, row_names
@@ -28,12 +29,13 @@ class Recorder(SimulationEngine):
         manifest = judge.manifest
         self._ports = {n: width for n, width in port_widths(manifest).items() if n != CLOCK}
         self._widths = self._ports | {probe.net: probe.width for probe in judge.probes}
-        length = 2 * (manifest.latency + manifest.interval) + 64
+        interval = clocks_per_row(manifest) if manifest.bus else manifest.interval
+        length = 2 * (manifest.latency + interval) + 64
         self._length = min(length, _BYTES_HELD // (self.lanes * sum(self._widths.values())) + 16)
         self._first: list[tuple[int, Bits]] = []
         self._latest: deque[tuple[int, Bits]] = deque(maxlen=self._length)
         self._clock = 0
-        self._started = False
+        self._started = "s_axis_tvalid" not in self._ports
 
     def poke(self, name: str, value: int | Bits) -> None:
         self._engine.poke(name, value)
@@ -45,7 +47,7 @@ class Recorder(SimulationEngine):
         values = np.hstack([self.peek(name) for name in self._widths])
         self._latest.append((self._clock, values))
         # Loading weights is not what a reader came to see.
-        self._started = self._started or "x" in self._ports or bool(self.value("s_axis_tvalid"))
+        self._started = self._started or bool(self.value("s_axis_tvalid"))
         if not self._started:
             self._first.clear()
         if len(self._first) < self._length:
@@ -77,7 +79,7 @@ class Recorder(SimulationEngine):
             ("outputs", list(network.outputs), manifest.output),
         )
         for net, (side, nodes, beats) in zip(nets, sides, strict=True):
-            if beats.count == 1:
+            if beats.count == 1 and net in first:
                 names = row_names(network, nodes)
                 groups.append((side, [names[index] for index in beats.order], net, beats.bits))
         for probe in self._judge.probes:

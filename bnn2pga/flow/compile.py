@@ -4,12 +4,12 @@
 1. `_plans` chooses the architecture and plans it, with no Amaranth.
 2. `_core` describes a plan as an Amaranth component.
 3. `_narrowed` puts that behind ports of the `--stream-width`.
-4. `_manifest` records its ports and timing.
+4. `_manifest` records its ports and timing. With a `--bus`, `BusTop` goes around those ports.
 5. `Compilation.files` names the top module's ports, and writes the Verilog.
 """
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from typing import assert_never
 
@@ -20,6 +20,7 @@ from bnn2pga import limits
 from bnn2pga.cells import weighted_bits
 from bnn2pga.errors import InputError
 from bnn2pga.gateware.array import ArrayCore, CombArray, Layout
+from bnn2pga.gateware.bus import BusTop
 from bnn2pga.gateware.core import Core, StreamCore
 from bnn2pga.gateware.folded import Folded
 from bnn2pga.gateware.narrow import with_stream_width
@@ -31,6 +32,7 @@ from bnn2pga.gateware.verilog.heading import heading, port_attributes
 from bnn2pga.network import Network
 from bnn2pga.options import Hardware
 from bnn2pga.targets import DEVICES, family_for
+from bnn2pga.tools.bus import WORD_BITS, Bus
 from bnn2pga.tools.design import CERTIFICATE, MANIFEST, Design
 from bnn2pga.tools.followed import followed_nets
 from bnn2pga.tools.manifest import Architecture, Manifest
@@ -41,6 +43,7 @@ from .fit_folded import Folding, prices_for
 from .prices import Cost
 
 _Plan = TreePlan | Layout | Folding
+_BUS_COST = Cost(cells=190, flip_flops=110)  # the registers and the largest slave, SPI
 _TOO_LARGE = (
     "The network is too large for --arch tree, so it is folded. Set its rate with --interval, or "
     "name a device with --target."
@@ -72,14 +75,22 @@ class Compilation:
         `model` is the name of the model's file, for the Verilog's heading.
         """
         manifest, core = self.manifest, self.core
-        verilog = Verilog(
-            self.top,
-            manifest.top,
-            heading=heading(manifest, self.network, model),
-            observed=followed_nets(manifest),
-            attributes=port_attributes(manifest),
-        )
-        files = {f"{manifest.top}.v": verilog.text}
+
+        def written(module: wiring.Component, own: Manifest) -> Verilog:
+            return Verilog(
+                module,
+                own.top,
+                heading=heading(own, self.network, model),
+                observed=followed_nets(own),
+                attributes=port_attributes(own) if own is manifest else None,
+            )
+
+        verilog = written(self.top, manifest)
+        texts = [verilog.text]
+        if isinstance(self.top, BusTop):
+            verilog = written(self.top.stream, manifest.stream_core)
+            texts.append(verilog.text)
+        files = {f"{manifest.top}.v": "\n".join(texts)}
         if core.reloadable:
             files[manifest.weights_file] = "".join(f"{word:08x}\n" for word in core.config_words)
         if certificate := core.certificate(verilog):
@@ -89,6 +100,10 @@ class Compilation:
 
 def circuits(network: Network, hardware: Hardware, reserve: Cost) -> Iterator[Compilation]:
     """The circuits that suit the options, best first. Only the automatic fit gives several."""
+    if hardware.bus:
+        is_wide = max(map(network.bits, network.outputs)) > WORD_BITS  # no code spans two beats
+        width = hardware.stream_width or WORD_BITS * (1 + is_wide)
+        hardware, reserve = replace(hardware, stream_width=width), reserve + _BUS_COST
     for rank, plan in enumerate(_plans(network, hardware, reserve)):
         yield _compiled(network, plan, _Recipe(hardware, reserve, rank))
 
@@ -112,7 +127,9 @@ def _compiled(network: Network, plan: _Plan, recipe: _Recipe) -> Compilation:
     arch, core = _core(plan, recipe.hardware)
     core = _narrowed(core, recipe.hardware)
     manifest = _manifest(arch, core, recipe)
-    top = AxiTop(core) if isinstance(core, StreamCore) else core
+    top: wiring.Component = AxiTop(core) if isinstance(core, StreamCore) else core
+    if manifest.bus and isinstance(top, AxiTop):
+        top = BusTop(top, manifest.bus, manifest.register_map(network))
     is_unasked = arch == "folded" and not (recipe.hardware.arch or _has_goal(recipe.hardware))
     return Compilation(network, manifest, core, top, [_TOO_LARGE] * is_unasked)
 
@@ -158,7 +175,7 @@ def _core(plan: _Plan, hardware: Hardware) -> tuple[Architecture, Core]:
 def _predict(core: Core, cost: Cost, hardware: Hardware) -> bool:
     """Record a cost, unless it comes from prices that were not measured on this family."""
     if is_measured := family_for(hardware.target).inferred_costs.measured:
-        core.facts.predicted_cells = round(cost.cells)
+        core.facts.predicted_cells = round(cost.cells + _BUS_COST.cells * bool(hardware.bus))
         core.facts.predicted_block_rams = cost.block_rams
     return is_measured
 
@@ -190,6 +207,7 @@ def _manifest(arch: Architecture, core: Core, recipe: _Recipe) -> Manifest:
         framed=core.framed,
         clock_mhz=hardware.clock,
         reloadable=core.reloadable,
+        bus=msgspec.convert(hardware.bus, Bus | None),
         probes=core.probes_below("core") if isinstance(core, StreamCore) else core.probes,
         details=msgspec.structs.replace(core.facts, recipe=asdict(recipe)),
     )

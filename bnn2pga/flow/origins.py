@@ -11,6 +11,7 @@ from functools import cache, cached_property
 from typing import Any
 
 from bnn2pga.targets import FAMILIES
+from bnn2pga.tools.bus import STREAM
 from bnn2pga.tools.design import Design
 
 OTHER = "(ports and control)"
@@ -20,7 +21,8 @@ class Origins:
     def __init__(self, module: dict[str, Any], design: Design) -> None:
         self._cells = module["cells"]
         self._nodes = list(design.network)
-        scopes = _scopes(design)
+        inside = f"{STREAM}." if design.manifest.bus else ""
+        scopes = {node: inside + path for node, path in _scopes(design).items()}
         self._ranks = {scopes[n]: rank for rank, n in enumerate(self._nodes) if n in scopes}
         # Data flows forward, so of a net's many names, that in the earliest node is its driver's.
         best: dict[int, tuple[int, bool, int, str]] = {}

@@ -11,7 +11,7 @@ from .declare import Options, option
 MODULE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,99}")
 # Our own ports, which Verilator will not have as the module's name, and the chips' primitives.
 _PRIMITIVES = filter(None, (family.primitives.reserved for family in FAMILIES.values()))
-_TAKEN = re.compile("|".join([r"x|y|clk|rst|([sm]_axis|cfg)_t\w+", *_PRIMITIVES]))
+_TAKEN = re.compile("|".join([r"x|y|clk|rst|([sm]_axis|cfg)_t\w+|\w+__stream", *_PRIMITIVES]))
 _DEVICES = [device.name for family in FAMILIES for device in family_for(family).usual_devices]
 
 
@@ -45,6 +45,12 @@ class Hardware(Options):
         None, "CLOCKS", "Take the least area that accepts an input this often.", within=(1, 10**9)
     )
     stream_width: int | None = option(None, "BITS", "The width of tdata; adds tlast.")
+    bus: str | None = option(
+        None,
+        "",
+        "Put registers for a processor before the core.",
+        choices=("wishbone", "axi-lite", "spi"),
+    )
     reloadable: bool = option(False, "", "Keep the array's weights in loadable registers.")
     effort: int = option(1, "N", "How long to search for shared work. Default: 1.", within=(0, 100))
 
@@ -54,6 +60,8 @@ class Hardware(Options):
         family_for(self.target)
         if self.reloadable and self.arch not in (None, "array"):
             raise InputError(f"--reloadable needs --arch array, not {self.arch}; change or drop it")
+        if self.bus and (self.stream_width or 32) % 32:
+            raise InputError("--bus has words of 32 bits; drop --stream-width, or give a multiple")
         if self.interface == "comb":
             self._check_unclocked()
 
@@ -65,7 +73,8 @@ class Hardware(Options):
                 f"--name {self.name!r} is no Verilog module name; use up to 100 ASCII letters, "
                 "digits and underscores, with no digit first"
             )
-        if self.name in KEYWORDS or _TAKEN.fullmatch(self.name):
+        is_bus_port = self.bus and re.fullmatch(r"irq|(wb|spi|s_axi)_\w+", self.name)
+        if self.name in KEYWORDS or _TAKEN.fullmatch(self.name) or is_bus_port:
             owner = "a Verilog keyword" if self.name in KEYWORDS else "a port or a primitive"
             raise InputError(f"--name {self.name} is {owner}; try --name net_{self.name}")
 
@@ -75,6 +84,7 @@ class Hardware(Options):
             "--clock": self.clock is not None,
             "--interval": self.interval not in (None, 1),
             "--stream-width": self.stream_width is not None,
+            "--bus": self.bus is not None,
             "--reloadable": self.reloadable,
         }
         if given := [flag for flag, is_given in clocked.items() if is_given]:

@@ -80,6 +80,11 @@ class BuildOptions(BoardOptions, Data, CompileOptions):
     bnn2pga build model.onnx --inputs x.npy --labels y.npy --board icebreaker
     """
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.bus and self.board is not None:
+            raise InputError("a --board brings its own serial link, and takes no --bus; drop one")
+
 
 @dataclass(frozen=True)
 class ProveOptions(Options):

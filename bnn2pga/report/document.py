@@ -8,6 +8,7 @@ from bnn2pga.network.facts import describe
 from bnn2pga.results.findings import Findings
 from bnn2pga.results.synthesis import route_command
 from bnn2pga.targets import family_for
+from bnn2pga.tools.bus import STATUS_MEANINGS, TITLES
 from bnn2pga.tools.design import Design
 
 from . import charts, plot, wiring
@@ -47,6 +48,9 @@ def page(design: Design, found: Findings) -> str:
         sizes_plot=network.sizes and plot.sizes_plot(network.sizes),
         pipeline=charts.pipeline(design, found),
         most_classes=_MOST_CLASSES,
+        bus=TITLES.get(manifest.bus or ""),
+        register_map=manifest.bus and manifest.register_map(network),
+        status_meanings=STATUS_MEANINGS,
         instantiation=wiring.instantiation(manifest.top, manifest.ports),
         input_slots=wiring.slots(network.inputs, manifest.input),
         output_slots=wiring.slots(network.outputs, manifest.output),

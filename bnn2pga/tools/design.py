@@ -20,7 +20,12 @@ class Design:
 
     @property
     def verilog(self) -> Path:
-        return self.folder / f"{self.manifest.top}.v"
+        return self.folder / f"{self.manifest.stem}.v"
+
+    @property
+    def stream_core(self) -> "Design":
+        """The module behind the design's bus, as a design of its own in the same files."""
+        return Design(self.folder, self.manifest.stream_core, self.network)
 
     @classmethod
     def open(cls, folder: Path) -> "Design":

@@ -4,7 +4,7 @@ The types here are its one schema: `compile` fills them, and a file is checked a
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -18,8 +18,9 @@ from bnn2pga.network import Beats, Input, Network, Output
 from bnn2pga.options.hardware import MODULE_NAME
 from bnn2pga.targets import TARGETS
 
+from .bus import STREAM, WORD_BITS, Bus, RegisterMap, bus_ports
 from .files import json_text, read_json
-from .ports import CLOCKING, TopPort, comb_ports, stream_ports
+from .ports import CLOCKING, TopPort, comb_ports, data_width, stream_ports
 
 FORMAT = 1
 WIDEST_CODE = 62  # what the host's 64-bit integers hold, with room for a sum
@@ -108,6 +109,7 @@ class Manifest:
     framed: bool = False  # both sides have a `tlast`
     clock_mhz: Annotated[float, Meta(gt=0)] | None = None
     reloadable: bool = False
+    bus: Bus | None = None  # its registers stand before the stream ports, which `stream_core` has
     probes: list[ProbePoint] = field(default_factory=list)
     details: CoreFacts = field(default_factory=CoreFacts)
 
@@ -120,20 +122,39 @@ class Manifest:
         """Every port of the top module."""
         if self.interface == "comb":
             return comb_ports(self.input, self.output)
+        if self.bus:
+            return CLOCKING + bus_ports(self.bus)
         return CLOCKING + stream_ports(
             self.input, self.output, framed=self.framed, reloadable=self.reloadable
         )
 
     @property
+    def stream_core(self) -> "Manifest":
+        """The same for the module behind a `bus`, or else for the top itself."""
+        return replace(self, top=f"{self.top}__{STREAM}", bus=None) if self.bus else self
+
+    @property
+    def stem(self) -> str:
+        """What the names of the design's files start with."""
+        return self.top.removesuffix(f"__{STREAM}")
+
+    def register_map(self, network: Network) -> RegisterMap:
+        """The registers of a design with a `bus`."""
+        clocks = self.latency + self.interval
+        return RegisterMap.of(network, self.input, self.output, clocks, reloadable=self.reloadable)
+
+    @property
     def weights_file(self) -> str:
         """The name of a reloadable design's words for its `cfg` port."""
-        return f"{self.top}_weights.hex"
+        return f"{self.stem}_weights.hex"
 
     def text(self, network: Network) -> str:
         """The file's content. The network gives the encoding and decoding at the ports."""
         content = {"format": FORMAT, "top": self.top, "tools": {t: version(t) for t in _TOOLS}}
         own = msgspec.to_builtins(self)
         sides = {side: own[side] | coding for side, coding in _codings(network).items()}
+        if self.bus:
+            own["register_map"] = msgspec.to_builtins(self.register_map(network))
         return json_text(content | own | sides)
 
 
@@ -190,6 +211,7 @@ def read_manifest(path: Path, network: Network) -> Manifest:
         sound["order"] = sorted(beats.order) == list(range(len(coding["scale"])))
         sound["bits"] = max(map(network.bits, nodes)) <= beats.bits <= WIDEST_CODE
         sound["per_beat"] = 1 <= beats.per_beat < 1 << 32
+        sound["per_beat"] &= not (manifest.bus and data_width(beats) % WORD_BITS)
         if wrong := [key for key, holds in sound.items() if not holds]:
             raise InputError(
                 f"{path}: `{side}.{wrong[0]}` does not match the network beside it; {_WAY_OUT}"

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 from bnn2pga.network import Beats, Input, Network, Output
 from bnn2pga.network.nodes import element_names
+from bnn2pga.results.result import counted
+from bnn2pga.tools.bus import TITLES
 from bnn2pga.tools.manifest import Manifest
 from bnn2pga.tools.ports import CLOCK, RESET
 
@@ -18,16 +20,31 @@ def heading(manifest: Manifest, network: Network, model: str | None) -> str:
     """The comment at the top of the file. A reloadable design serves any model, and names none."""
     origin = f" from {_plain(model)}" if model and not manifest.reloadable else ""
     kind = f"{'reloadable ' * manifest.reloadable}{manifest.arch} for {manifest.target}"
+    details: list[str] = []
     if manifest.interface == "comb":
         ports, timing = ("x", "y"), "It is combinational."
+    elif manifest.bus:
+        ports, register_map = ("INPUT", "RESULT"), manifest.register_map(network)
+        timing = (
+            f"It is a slave on {TITLES[manifest.bus]}. For each row, write START, then "
+            f"{counted(register_map.input_words, 'word')} to INPUT, and read "
+            f"{counted(register_map.result_words, 'word')} from RESULT. "
+            f"{RESET} is synchronous and active high."
+        )
+        details = [f"  0x{x.offset:02x} {x.name} ({x.access})" for x in register_map.registers]
+        details[0] += ": " + ", ".join(
+            f"{n} is bit {b}" for n, b in register_map.status_bits.items()
+        )
     else:
         ports = "s_axis_tdata", "m_axis_tdata"
-        timing = f"Latency: {_clocks(manifest.latency)}. Interval: {_clocks(manifest.interval)}."
+        latency, interval = (counted(n, "clock") for n in (manifest.latency, manifest.interval))
+        timing = f"Latency: {latency}. Interval: {interval}."
         timing += f" {RESET} is synchronous and active high."
     is_named = not manifest.reloadable
     lines = [
         f"{manifest.top}: a neural network, compiled by bnn2pga{origin} ({kind}).",
         timing,
+        *details,
         "Values are unsigned codes; manifest.json gives what they stand for.",
         *_places(ports[0], manifest.input, [*_values(network.inputs, is_named)], "input"),
         *_places(ports[1], manifest.output, [*_values(network.outputs, is_named)], "output"),
@@ -45,6 +62,11 @@ def port_attributes(manifest: Manifest) -> dict[str, dict[str, str]]:
         if bus in _BUSES:
             buses[bus] = f"xilinx.com:interface:{_BUSES[bus]}:1.0 {bus}"
             found[port.name] = {"X_INTERFACE_INFO": f"{buses[bus]} {signal.upper()}"}
+    if manifest.bus:
+        found["irq"] = {
+            "X_INTERFACE_INFO": "xilinx.com:signal:interrupt:1.0 irq INTERRUPT",
+            "X_INTERFACE_PARAMETER": "SENSITIVITY LEVEL_HIGH",
+        }
     if associated := ":".join(buses):
         found[CLOCK] = {
             "X_INTERFACE_INFO": f"xilinx.com:signal:clock:1.0 {CLOCK} CLK",
@@ -55,10 +77,6 @@ def port_attributes(manifest: Manifest) -> dict[str, dict[str, str]]:
             "X_INTERFACE_PARAMETER": "POLARITY ACTIVE_HIGH",
         }
     return found
-
-
-def _clocks(count: int) -> str:
-    return f"{count:,} clock{'s' * (count != 1)}"
 
 
 def _plain(text: str) -> str:
