@@ -11,7 +11,7 @@ from bnn2pga import progress
 from bnn2pga.checks import testbench_files
 from bnn2pga.flow.compile import Compilation, circuits
 from bnn2pga.flow.prices import Cost
-from bnn2pga.host import c_header
+from bnn2pga.host import c_header, fusesoc_core
 from bnn2pga.network.drawing import small_parts
 from bnn2pga.network.facts import describe
 from bnn2pga.network.store import save_network
@@ -108,6 +108,7 @@ def written(
             NETWORK: saved.getvalue(),
             MANIFEST: manifest.text(network),
         }
+        files[f"{manifest.top}.core"] = fusesoc_core(manifest, files)
         page = report(design, findings)
     with Folder.create(path, files, page, plain(findings.compile)) as folder:
         kept = [

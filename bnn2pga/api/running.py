@@ -1,10 +1,10 @@
 """`run`: rows through the NumPy reference, or through a board."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -67,11 +67,21 @@ class Ran(Result):
             more = [f"... and {counted(rest, 'more row')}; --save Y.npy writes them all."]
             return [row_text(row, len(row)) for row in results] + more * bool(rest)
         heading = [*_names(self.network, self.network.inputs), "|"]
+        texts = _categories(self.network)
         rows = [
-            [*map(value_text, given), "|", *map(value_text, result)]
+            [*map(_input_text, given, texts), "|", *map(value_text, result)]
             for given, result in zip(self.table.tolist(), results.tolist(), strict=True)
         ]
         return columns([heading + _names(self.network, self.network.outputs), *rows])
+
+
+def _input_text(value: float, categories: tuple[str, ...]) -> str:
+    return categories[round(value)] if categories and math.isfinite(value) else value_text(value)
+
+
+def _categories(network: Network) -> list[tuple[str, ...]]:
+    """Each input's texts; none for a number."""
+    return [own for node in network.inputs.values() for own in node.categories or [()] * node.size]
 
 
 def _names(network: Network, nodes: dict[str, Any]) -> list[str]:
@@ -117,9 +127,12 @@ def _engine(network: Network, port: str | None, baud: int | None) -> Iterator[Ca
 
 def _all_inputs(network: Network) -> Floats:
     levels = network.input_levels.tolist()
-    if len(levels) > _TABLE_ROWS.bit_length() or prod(levels) > _TABLE_ROWS:
+    if len(levels) > _TABLE_ROWS.bit_length() or math.prod(levels) > _TABLE_ROWS:
         raise InputError(
             f"the network has over {_TABLE_ROWS:,} different inputs, too many to list; "
             "give the rows to run with --inputs"
         )
-    return input_values(network, np.indices(levels).reshape(len(levels), -1).T)
+    values = input_values(network, np.indices(levels).reshape(len(levels), -1).T)
+    # The inputs of a tensor have the same number of codes, and some have fewer texts than that.
+    counts = np.array([len(texts) or np.inf for texts in _categories(network)])
+    return values[~(np.rint(values) >= counts).any(axis=1)]

@@ -37,6 +37,7 @@ def implement(design: Design, target: str, routed: bool) -> Implementation:
         synthesis.block_rams,
         synthesis.primitives,
         origins.area(cells),
+        dsps=synthesis.dsps,
         clock_mhz=manifest.clock_mhz,
     )
     files = synthesis.files
@@ -70,6 +71,9 @@ def _resources(result: Synthesized, device: Device) -> dict[str, Resource]:
         "logic cells": Resource(used=result.cells, available=device.cells),
         "flip-flops": Resource(used=result.flip_flops, available=device.cells),
         "block RAMs": Resource(used=result.block_rams, available=device.block_rams),
+        **(
+            {"DSP blocks": Resource(used=result.dsps, available=device.dsps)} if result.dsps else {}
+        ),
     }
 
 
@@ -80,6 +84,7 @@ def _holders(result: Synthesized, room: float = 1) -> list[Device]:
         for device in family_for(result.target).usual_devices
         if max(result.cells, result.flip_flops) <= room * device.cells
         and result.block_rams <= device.block_rams
+        and result.dsps <= device.dsps
     ]
 
 

@@ -1,36 +1,44 @@
-"""`TOP.h`: the network's boundary in C, for a processor that feeds the core."""
+"""`TOP.h`, with the network's boundary and the driver of its bus in C, and `TOP.core`."""
 
-from collections.abc import Iterable, Sequence
-from importlib.resources import files
+import sys
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import jinja2
 import numpy as np
+from numpy.typing import NDArray
 
 from bnn2pga.network import Beats, Input, Network, Output
 from bnn2pga.network.boundary import FLOAT32_ROUNDING
+from bnn2pga.targets import family_for
 from bnn2pga.tools.manifest import Manifest
 
 _PER_LINE = 12
+_INTEGER = 2**31 - 1  # the largest that `TOP_encode_int` takes
 
 
 def c_header(manifest: Manifest, network: Network) -> str:
     """C99 that encodes and decodes as `network.encode`, `Beats` and `network.decode` do."""
-    environment = jinja2.Environment(
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    environment.filters["literals"] = _literals
-    template = environment.from_string((files(__package__) / "header.h.jinja").read_text("utf-8"))
-    return template.render(
+    return _TEMPLATES.get_template("header.h.jinja").render(
         top=manifest.top,
         TOP=manifest.top.upper(),
+        manifest=manifest,
         rounding=FLOAT32_ROUNDING,
         sides={"input": _side(manifest.input), "output": _side(manifest.output)},
         inputs=[_input(node) for node in network.inputs.values()],
         outputs=[_output(node) for node in network.outputs.values()],
+        map=manifest.bus and manifest.register_map(network),
+    )
+
+
+def fusesoc_core(manifest: Manifest, files: Collection[str]) -> str:
+    """`TOP.core`: the design and its test bench for FuseSoC. `files` names all of the folder's."""
+    family = family_for(manifest.target)
+    return _TEMPLATES.get_template("fusesoc.core.jinja").render(
+        top=manifest.top,
+        vectors=sorted(name for name in files if name.endswith(".hex")),
+        models=[name for name in files if name.endswith(".vh")],
+        suits_vivado=family.portable or family.vendor_tool == "Vivado",
     )
 
 
@@ -39,40 +47,64 @@ def _side(beats: Beats) -> dict[str, Any]:
     return {
         "beats": beats,
         "beat_bytes": -(-beats.width // 8),
+        "order": None if in_order else list(beats.order),
         "places": None if in_order else np.argsort(beats.order).tolist(),
     }
 
 
 def _input(node: Input) -> dict[str, Any]:
     tensor = {"size": node.size, "levels": node.levels, "rounds": node.rounds, "cuts": None}
+    tensor |= {"whole": _whole_numbers(node), "missing": None, "wrap": None}
+    tensor["categories"] = {i: texts for i, texts in enumerate(node.categories or ()) if texts}
+    if node.cuts is None:
+        return tensor | _units(node.scale, node.offset)
+    if node.missing is not None:
+        tensor["missing"] = node.missing.astype(int).tolist()
+    if node.wrap is not None:
+        tensor["wrap"] = node.wrap.ravel().tolist()
+    # C has no empty array, and an input of one level has no cut. Freestanding, it has no infinity.
+    cuts = np.nan_to_num(node.cuts).ravel().tolist() or [0.0]
+    return tensor | {"cuts": cuts, "shared": len(node.cuts) == 1}
+
+
+def _whole_numbers(node: Input) -> dict[str, Any] | None:
+    """How to encode an input's integers with no floating point, if there is a way.
+
+    Either they lie on a grid of whole numbers, or a code counts the entries of `below` under them.
+    """
+    scale, offset, rounds = node.scale, node.offset, node.rounds
+    if node.wrap is not None or node.levels == 1:
+        return None
     if node.cuts is not None:
-        # C has no empty array, and an input of one level has no cut.
-        return tensor | {"cuts": node.cuts.ravel().tolist() or [0.0], "shared": len(node.cuts) == 1}
-    return tensor | _units(node)
+        below = np.clip(np.ceil(node.cuts) - 1, -_INTEGER, _INTEGER)
+        if (np.diff(below) != 1).any():
+            return {"below": below.astype(int).ravel().tolist(), "shared": len(below) == 1}
+        scale, offset, rounds = np.ones(len(below)), below[:, 0], True
+    ends = np.stack([scale, offset, offset + scale * (node.levels - 1)])
+    is_whole = (ends % 1 == 0).all() and np.abs(ends).max() < _INTEGER and scale.min() > 0
+    if not is_whole or (rounds and scale.max() > 1):
+        return None
+    return {"below": None, "rounds": rounds} | _units(scale.astype(int), offset.astype(int))
 
 
 def _output(node: Output) -> dict[str, Any]:
     if not node.is_class:
-        return {"size": node.size, "is_class": False} | _units(node)
+        return {"size": node.size, "is_class": False} | _units(node.scale, node.offset)
     labels = node.labels or range(node.size)
     # Labels that are text cannot be values; the index stands for them.
     values = range(node.size) if any(isinstance(label, str) for label in labels) else labels
     return {
         "size": 1,
         "is_class": True,
-        "results": [float(value) for value in values],
+        "results": np.nan_to_num(np.array(values, float)).tolist(),
         "labels": [str(label) for label in labels],
     }
 
 
-def _units(node: Input | Output) -> dict[str, Any]:
-    shared = bool((node.scale == node.scale[0]).all() and (node.offset == node.offset[0]).all())
+def _units(scale: NDArray[Any], offset: NDArray[Any]) -> dict[str, Any]:
+    shared = bool((scale == scale[0]).all() and (offset == offset[0]).all())
     kept = slice(1 if shared else None)
-    return {
-        "shared": shared,
-        "scale": node.scale[kept].tolist(),
-        "offset": node.offset[kept].tolist(),
-    }
+    return {"shared": shared, "scale": scale[kept].tolist(), "offset": offset[kept].tolist()}
 
 
 def _literals(values: Sequence[int | float | str]) -> str:
@@ -91,4 +123,14 @@ def _literal(value: int | float | str) -> str:
         text = value.encode(errors="replace")
         characters = (chr(c) if bytes([c]).isalnum() or c in plain else f"\\{c:03o}" for c in text)
         return f'"{"".join(characters)}"'
-    return repr(value).replace("inf", "HUGE_VAL").replace("nan", "NAN")
+    return repr(value).replace(repr(sys.float_info.max), "DBL_MAX")
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__, "."),
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+    undefined=jinja2.StrictUndefined,
+)
+_TEMPLATES.filters["literals"] = _literals

@@ -45,6 +45,7 @@ class Synthesized(Result):
     fits: bool | None = None
     resources: dict[str, Resource] = field(default_factory=dict)
     routed: bool = False
+    dsps: Count = 0
     clock_mhz: float | None = None
     fmax_mhz: float | None = None
     rows_per_second: Count | None = None
@@ -68,6 +69,7 @@ class Synthesized(Result):
     def summary(self) -> list[str]:
         cells = counted(self.cells, family_for(self.target).cell_name)
         memories = f", {counted(self.block_rams, 'block RAM')}" if self.block_rams else ""
+        memories += f", {counted(self.dsps, 'DSP block')}" if self.dsps else ""
         flip_flops = counted(self.flip_flops, "flip-flop")
         lines = [f"Synthesized for {self.target}: {cells}, {flip_flops}{memories}."]
         if self.fits:

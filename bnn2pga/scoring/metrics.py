@@ -51,7 +51,11 @@ def measure_network(network: Network, results: Array, labels: Array) -> Metrics:
         labels = labels.argmax(axis=1)[:, None]
     if labels.shape[1] < results.shape[1]:
         return _accuracy(results.argmax(axis=1)[:, None], labels)
-    if not has_class and (negative := _negative_label(grid, labels)) is not None:
+    negative = None if has_class else _negative_label(grid, labels)
+    # Values that follow the labels 0 and 1 themselves are a regression: their sign means nothing.
+    if negative == 0 and are_values and (_errors(results, labels).r2 or 0) > 0:
+        negative = None
+    if negative is not None:
         is_plain = np.isin(results, (negative, 1)).all()
         rule = None if is_plain else "an output above 0 counts as the label 1"
         return replace(_accuracy(np.where(results > 0, 1, negative), labels), label_rule=rule)

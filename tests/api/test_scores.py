@@ -103,3 +103,8 @@ def test_rounding_reports_its_effect_on_the_inputs_or_else_on_the_calibration(tm
     assert ran.scores.rounding in str(bnn2pga.inspect(model, **given))
     with pytest.raises(bnn2pga.InputError, match="would overwrite --calibration"):
         bnn2pga.run(model, inputs=rows, save=file, **given)
+
+
+def test_a_regression_on_the_labels_0_and_1_is_not_judged_by_its_sign():
+    found = bnn2pga.run(scores([[0.9, 0.15]], [-0.05]), inputs=ROWS, labels=[0, 0, 1, 1]).scores
+    assert found.label_rule is None and found.mae == pytest.approx(0.075)

@@ -87,6 +87,13 @@ def test_run_shows_a_small_truth_table():
     assert lines == ["ab|xor", "00|0", "01|1", "10|1", "11|0"]
 
 
+def test_run_lists_inputs_of_text_by_their_texts():
+    Path("t.csv").write_text("a,b,y\nlow,near,0\nmid,near,1\nhigh,near,1\nlow,far,1\nmid,far,0\n")
+    bnn2pga("train", "t.csv", "-o", "t.npz")
+    lines = [line.replace(" ", "") for line in bnn2pga("run", "t.npz").out.splitlines()]
+    assert len(lines) == 7 and "midfar|0" in lines
+
+
 @pytest.mark.parametrize("command", ["compile", "inspect"])
 def test_a_neuron_that_can_never_fire_is_announced(command):
     neurons = {"shy": {"weights": {"a": 0.51, "b": 0.1}, "bias": -1}}

@@ -16,11 +16,24 @@ from tests import networks
 pytestmark = pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
 
 STRICT = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror"]
+GCC_HEADERS = shutil.which("gcc") and subprocess.getoutput("gcc -print-file-name=include")
+FREESTANDING = [
+    "-ffreestanding",
+    "-nostdinc",
+    f"-I{GCC_HEADERS}",
+    "-nostdlib",
+    "-Wl,--no-undefined",
+]
 LABELS = ('cat "*/\\', "??/\n%s", "größe7")
 LIBRARY = """
 #include "net.h"
 size_t encode(const double *values, uint8_t *row) { return net_encode(values, row); }
 void decode(const uint8_t *result, double *values) { net_decode(result, values); }
+size_t encode_int(const int32_t *values, uint8_t *row) { return net_encode_int(values, row); }
+size_t pack(const int32_t *codes, uint8_t *row) { return net_pack(codes, row); }
+#ifdef CATEGORIES
+const char *category(size_t index, size_t value) { return net_category(index, value); }
+#endif
 #ifdef LABELLED
 const char *label(const uint8_t *result) { return net_label(result, 0); }
 #endif
@@ -31,7 +44,7 @@ def build(folder, network, inputs, outputs, *options):
     manifest = Manifest("net", "folded", "stream", "generic", 1, 1, inputs, outputs)
     (folder / "net.h").write_text(c_header(manifest, network), "ascii")
     (folder / "net.c").write_text(LIBRARY)
-    flags = ["-std=c99", "-O2", "-shared", "-fPIC", "-Wl,--no-undefined", *STRICT, *options]
+    flags = ["-std=c99", "-O2", "-shared", "-fPIC", *FREESTANDING, *STRICT, *options]
     subprocess.run(["gcc", *flags, "net.c", "-o", "net.so"], cwd=folder, check=True)
     return ctypes.CDLL(str(folder / "net.so"))
 
@@ -111,3 +124,67 @@ def test_labels_stay_text(tmp_path):
     library.label.restype = ctypes.c_char_p
     found = [library.label(bytes([index])) for index in range(4)]
     assert found == [*(label.encode() for label in LABELS), None]
+
+
+def agrees_with_python(network, beats, function, values):
+    """Whether the row is taken; it must be encoded or refused as in Python."""
+    row = np.full(beats.count * -(-beats.width // 8), 0xFF, np.uint8)
+    status = function(values.ctypes, row.ctypes)
+    try:
+        assert np.array_equal(row, wire(beats, encode(network, values[None]))[0]) and not status
+    except InputError:
+        assert status
+    return not status
+
+
+@pytest.mark.parametrize("bits, per_beat", [(4, 5), (9, 14), (40, 1)])
+def test_integers_and_codes_give_the_same_rows(tmp_path, bits, per_beat):
+    rng, network, ones = np.random.default_rng(0), Network(), np.ones(2)
+    kinds = [
+        Input((2,), 9, ones, -4 * ones),
+        Input((2,), 9, ones, np.array([-1.0, 2]), rounds=True),
+        Input((2,), 4, np.array([2.0, 3]), np.array([-3.0, -6])),
+        Input((2,), 5, 2 * ones, -3 * ones, rounds=True),
+        Input((2,), 13, ones / 2, -3 * ones),
+        Input((2,), 4, ones, ones, cuts=np.array([[-0.5, 0.5, 2]])),
+        Input((2,), 4, ones, ones, cuts=np.array([[-np.inf, -2.5, 3], [-1, 2.5, 1e20]])),
+    ]
+    for number, node in enumerate(kinds):
+        network.add(f"x{number}", node)
+    beats = Beats(bits, per_beat, tuple(rng.permutation(14).tolist()))
+    library = build(
+        tmp_path, networks.add_output(network, "x0"), beats, Beats.whole_output(network)
+    )
+    taken = 0
+    for _ in range(400):
+        values = np.full(14, 3, np.int32)
+        values[rng.integers(14, size=2)] = rng.choice([*range(-8, 12), -(2**31), 2**31 - 1], 2)
+        taken += agrees_with_python(network, beats, library.encode_int, values)
+    assert 100 < taken < 400
+    codes, row = (
+        networks.random_rows(network, 1).astype(np.int32),
+        wire(beats, np.zeros((1, 14), int)),
+    )
+    assert not library.pack(codes.ctypes, row.ctypes) and np.array_equal(row, wire(beats, codes))
+    codes[0, 4] = 4
+    assert library.pack(codes.ctypes, row.ctypes) == 5
+
+
+def test_missing_values_wrapping_and_categories_are_as_in_python(tmp_path):
+    cuts = np.array([[-1e300, 0, 1], [-1, 0, 1], [0.5, 1e308, 1e308]])
+    extras = {
+        "missing": np.array([True, False, False]),
+        "wrap": np.array([[0, 0], [-2, 4], [0, 0]], float),
+        "categories": ((), (), ("red", LABELS[0])),
+    }
+    network = Network()
+    network.add("x", Input((3,), 4, np.ones(3), np.zeros(3), cuts=cuts, **extras))
+    beats = Beats.whole_input(networks.add_output(network, "x")), Beats.whole_output(network)
+    library = build(tmp_path, network, *beats, "-DCATEGORIES")
+    rng = np.random.default_rng(0)
+    choices = [*np.arange(-9, 9, 0.5), 2 - 1e-12, -2 - 1e-12, 1e30, -1e40, np.nan, np.inf]
+    rows = rng.choice(choices, (400, 3))
+    assert sum(agrees_with_python(network, beats[0], library.encode, row) for row in rows) > 200
+    library.category.restype = ctypes.c_char_p
+    found = [library.category(*pair) for pair in ((2, 1), (2, 2), (0, 0))]
+    assert found == [LABELS[0].encode(), None, None]
