@@ -39,30 +39,30 @@ def interpret(
     # Overflow and NaN are looked for where they matter: in the values that a function takes.
     with np.errstate(all="ignore"), as_refusal("the model"):
         stated = Range.parse(reading.input_range) if reading.input_range is not None else None
-        ports = OnnxGraph(model).inputs if reading.calibration is not None else []
-        calibration = (
-            None if reading.calibration is None else Calibration(reading.calibration, ports)
-        )
-        calibrated: dict[str, Range] = {}
+        graph = OnnxGraph(model)
+        ports = {port.name: port for port in graph.inputs}
+        grids = {name: stated or port.grid for name, port in ports.items()}
+        source, calibrated = reading.calibration, list[str]()
+        calibration = None if source is None else Calibration(source, graph.inputs)
         while True:  # only a walk shows which inputs the model does not quantise itself
-            graph = OnnxGraph(model)
             inputs = [
-                InputRoot(
-                    port,
-                    calibrated.get(port.name) or stated or port.grid,
-                    rounds=reading.round_inputs or port.name in calibrated,
-                )
-                for port in graph.inputs
+                InputRoot(port, grids[name], rounds=reading.round_inputs or name in calibrated)
+                for name, port in ports.items()
             ]
             rows = calibration.sample(inputs) if calibration else None
             walk = GraphWalk(graph, reading, inputs, rows)
             try:
                 return _as_network(walk, reading, calibrated)
             except Unquantised as error:
-                if not calibration or not reading.precision:
-                    raise MissingRange(f"{error}; {range_advice(sample)}") from None
                 root = next(root for root in inputs if root.name == error.name)
-                calibrated[root.name] = calibration.grid(root, reading.precision)
+                if ports[root.name].annotated:
+                    grids[root.name] = ports[root.name].annotated
+                elif calibration and reading.precision:
+                    grids[root.name] = calibration.grid(root, reading.precision)
+                    calibrated.append(root.name)
+                else:
+                    raise MissingRange(f"{error}; {range_advice(sample)}") from None
+                graph = OnnxGraph(model)  # a walk adapts a fixed batch size in place
             except Inexact as error:
                 if synthesize and can_tabulate(walk):
                     return _from_table(walk, reading, synthesize, error)

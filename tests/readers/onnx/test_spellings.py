@@ -202,6 +202,8 @@ def test_a_quantiser_without_a_domain_and_an_annotated_input():
     network = read(model).network
     np.testing.assert_array_equal(results(network, rows), expected)
     assert network.input_levels.tolist() == [16, 16]
+    model.graph.node[0].CopyFrom(helper.make_node("Sign", ["x"], model.graph.node[0].output))
+    assert read(model).network.input_levels.tolist() == [3, 3]  # its own quantiser comes first
 
 
 def test_float_quant_gives_the_levels_of_float4():

@@ -34,7 +34,8 @@ class GraphInput:
     dtype: np.dtype[Any]
     batched: bool
     batch: int | None  # where the file fixes it
-    grid: Range | None  # its values, where its type or an annotation gives them
+    grid: Range | None  # its values, where its type has few
+    annotated: Range | None  # its values by QONNX's annotation, for want of a quantiser
 
     @property
     def single_shape(self) -> tuple[int, ...]:
@@ -197,8 +198,9 @@ def _port(value: ValueInfoProto, annotation: str) -> GraphInput:
         need_elements(*shape)
     dtype = helper.tensor_dtype_to_np_dtype(kind.elem_type)
     ends = integer_range(dtype) if dtype.itemsize == 1 else None
-    grid = annotated_range(annotation) or (ends and Range(ends[0], 1, ends[1] - ends[0] + 1))
-    return GraphInput(value.name, shape, dtype, batched, sizes[0] if batched else None, grid)
+    grid = Range(ends[0], 1, ends[1] - ends[0] + 1) if ends else None
+    batch = sizes[0] if batched else None
+    return GraphInput(value.name, shape, dtype, batched, batch, grid, annotated_range(annotation))
 
 
 def _inlined(model: ModelProto) -> ModelProto:
