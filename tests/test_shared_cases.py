@@ -11,12 +11,17 @@ import bnn2pga
 from bnn2pga.errors import InputError
 
 _CASES = Path(os.environ.get("BNN2PGA_SHARED", "absent"), "cases")
+_LARGE = ("domain_bacalhaunet", "json_qkeras_mnist_cnn", "upsample_unet_16")
 _TREE_WEIGHTS = 2000  # over all positions of the windows
 
 
 def folders(*kinds):
     found = sorted(case.parent for kind in kinds for case in _CASES.glob(f"{kind}/*/case.json"))
-    return pytest.mark.parametrize("folder", found, ids=lambda folder: folder.name)
+    marked = [
+        pytest.param(folder, id=folder.name, marks=[pytest.mark.slow] * (folder.name in _LARGE))
+        for folder in found
+    ]
+    return pytest.mark.parametrize("folder", marked)
 
 
 class Case:

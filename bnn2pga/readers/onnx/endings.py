@@ -10,7 +10,7 @@ from .lower.assemble import Ending
 from .lower.classes import class_codes
 from .lower.lowering import Terms
 from .ops.walk import GraphWalk
-from .refusals import Inexact, Refusal, as_refusal
+from .refusals import Inexact, Refusal, Undecided, as_refusal
 from .scores import RawScores, raw_score, raw_scores
 from .symbolic import functions as f
 from .symbolic.atoms import Constant, Pooled, Ref, SumRoot, linear_form, shared_root
@@ -56,7 +56,7 @@ def _chosen(
     with as_refusal(choice.place):
         raw = _raw_scores(walk, choice.scores, choice.place, for_class=True)
         if raw.may_tie and wanted is None:
-            raise Inexact(
+            raise Undecided(
                 "it chooses among quantised probabilities, of which close ones tie; use "
                 "--output class for the class that has the best score before them"
             )
@@ -120,7 +120,7 @@ def _single(
         decision = f.ABOVE.op([walk.lowering.single(score), f.constant(np.zeros(1))], name)
         return replace(_values(walk, name, decision.whole, shape, name), cut=cut)
     if last and wanted is None:
-        raise Inexact(
+        raise Undecided(
             "its values lie on no even grid; use --output class for the decision, "
             "or --output scores for the score before it",
             last,

@@ -18,7 +18,7 @@ from .graph.model import OnnxGraph
 from .lower.assemble import assemble
 from .lower.inputs import InputRoot
 from .ops.walk import GraphWalk
-from .refusals import FloatWeights, Inexact, Unquantised, as_refusal
+from .refusals import FloatWeights, Inexact, Undecided, Unquantised, as_refusal
 from .tabulation import can_tabulate, tabulate
 
 _TEACHER = (
@@ -75,7 +75,7 @@ def _from_table(
     walk: GraphWalk, reading: Reading, synthesize: Synthesize, error: Inexact
 ) -> ReadModel:
     if (table := tabulate(walk, reading, synthesize)) is None:
-        if "--output class" not in str(error) and reading.output != "class":
+        if not isinstance(error, Undecided) and reading.output != "class":
             error.args = (f"{error}; or compile the table of its decisions with --output class",)
         raise error
     notes = [
@@ -97,6 +97,11 @@ def _as_network(walk: GraphWalk, reading: Reading, calibrated: Collection[str]) 
         for name in calibrated
     ]
     rounded += dict.fromkeys(note for wire in names for note in wire.rounded)
+    if rounded and walk.lowering.has_worst_ranges:
+        rounded.append(
+            "Those ranges hold every value that any input can cause. --calibration ROWS narrows "
+            "them, which makes the steps finer."
+        )
     if reading.round_inputs and not rounds:
         notes.append("The model quantises its own input, so --round-inputs changes nothing.")
     if reading.precision and not rounded:

@@ -11,6 +11,8 @@ from bnn2pga.errors import InputError
 
 
 class Refusal(InputError):
+    """A `problem` with its way out, at a `place` such as a node."""
+
     def __init__(self, problem: str, place: str | None = None) -> None:
         super().__init__(f"{place}: {problem}" if place else problem)
         self.place = place
@@ -31,7 +33,13 @@ class FloatWeights(RealValued):
     """A layer's weights are not integers times a scale."""
 
 
+class Undecided(Inexact):
+    """The model's end is read once `--output` says what it is to give."""
+
+
 class TooWide(RealValued):
+    """A layer's sums pass the limit on their width."""
+
     def __init__(self) -> None:
         super().__init__(
             f"its sums are too wide for exact arithmetic (over {limits.SUM.bit_length() - 1} "
@@ -94,8 +102,9 @@ def need_constant(shape: tuple[int, ...]) -> None:
         raise TooLarge(f"it has a constant of over {limits.WEIGHTS:,} values")
 
 
-def need_thresholds(neurons: int, steps: int, most: int = limits.THRESHOLDS) -> None:
-    if int(neurons) * int(steps) > most:
-        raise Inexact(
-            f"this activation needs over {most:,} thresholds, the limit; give it fewer bits"
+def need_thresholds(neurons: int, steps: int) -> None:
+    if int(neurons) * int(steps) > limits.THRESHOLDS:
+        raise RealValued(
+            f"this activation needs over {limits.THRESHOLDS:,} thresholds, the limit; "
+            "give it fewer bits"
         )

@@ -47,10 +47,7 @@ def tabulate(walk: GraphWalk, reading: Reading, synthesize: Synthesize) -> "Tabu
     nodes = {root.name: input_node(root, [])[0] for root in walk.inputs}
     levels = [node.levels for node in nodes.values() for _ in range(node.size)]
     codes = np.indices(levels).reshape(len(levels), -1).T
-    offset, scale = (
-        np.concatenate([getattr(node, key) for node in nodes.values()])
-        for key in ("offset", "scale")
-    )
+    offset, scale = np.hstack([[node.offset, node.scale] for node in nodes.values()])
     rows, execution = offset + scale * codes, Execution(graph, _results(graph))
     with progress.step("Tabulating the model"):
         results = execution.run(rows)

@@ -1,10 +1,13 @@
 """--precision and --calibration: float models, rounded on request."""
 
+from itertools import product
+
 import numpy as np
 import onnx
 import pytest
 from sklearn import datasets, linear_model, neural_network, preprocessing
 
+from bnn2pga import limits
 from bnn2pga.errors import InputError
 from bnn2pga.network import encode
 from bnn2pga.readers.onnx.lower import weights as weighing
@@ -72,12 +75,18 @@ MODELS = {
 }
 
 
-@pytest.mark.parametrize("case", MODELS)
+QUICK = [("relu", 7), ("tanh", 7), ("leaky", 16), ("resnet", 16), ("pool first", 11)]
+
+
 @pytest.mark.parametrize(
-    "bits, calibration, tolerance",
-    [(16, None, 0.01), (7, ROWS, 0.1), pytest.param(11, ROWS, 0.01, marks=pytest.mark.slow)],
+    "case, bits",
+    [
+        pytest.param(*pair, marks=() if pair in QUICK else pytest.mark.slow)
+        for pair in product(MODELS, (7, 11, 16))
+    ],
 )
-def test_a_float_model_is_rounded(case, bits, calibration, tolerance):
+def test_a_float_model_is_rounded(case, bits):
+    calibration, tolerance = ROWS if bits < 16 else None, 0.1 if bits < 8 else 0.01
     g = Builder(20)
     model = g.model(MODELS[case](g, g.input(2, 4, 4)))
     with pytest.raises(InputError, match="--precision N"):
@@ -89,6 +98,14 @@ def test_a_float_model_is_rounded(case, bits, calibration, tolerance):
     np.testing.assert_allclose(found.changes(ROWS), errors, atol=1e-3 * np.ptp(theirs))
     assert found.approximate and any("were rounded to" in note for note in found.notes)
     assert found.check().passed and found.check().rows and found.check(3 * ROWS // 4).passed
+
+
+def test_a_large_padded_image_keeps_its_thresholds_by_channel(monkeypatch):
+    monkeypatch.setattr(limits, "THRESHOLDS", 1000)
+    g = Builder()
+    model = g.model(head(g, g.Relu(conv(g, g.input(2, 4, 4), 0))))
+    found = read(model, "-8:7", output="scores", precision=8)
+    assert found.changes(ROWS).max() < 0.03 * np.ptp(runtime(model, ROWS)[0])
 
 
 def test_what_is_quantised_stays_exact():

@@ -68,12 +68,15 @@ def merge_nearly(branches: list[Coded], bits: int, *, one_unit: bool = False) ->
 
 
 def _coarser(sizes: Floats, spans: Ints, error: float, fine: float) -> float:
-    """The largest unit that is as good as `fine`. Two steps need only half the bits with it."""
-    widest = sizes[spans.argmax()]
+    """The largest unit that is as good as `fine`. Two steps need only half the bits with it.
+
+    It divides the step of the branch with the most codes, or of that with the largest range.
+    """
+    bases = np.unique(sizes[[spans.argmax(), (sizes * spans).argmax()]])
     for first, last in pairwise(_SEARCHED if error else ()):
-        units = widest / np.arange(first, last)[:, None]
+        units = (bases[:, None] / np.arange(first, last)).reshape(-1, 1)
         if (fits := np.abs(np.rint(sizes / units) * units - sizes) @ spans <= error).any():
-            return float(units[fits.argmax(), 0])
+            return max(fine, float(units[fits].max()))
     return fine
 
 

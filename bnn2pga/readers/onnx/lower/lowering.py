@@ -68,6 +68,11 @@ class Lowering:
         self._joined: dict[tuple[Atom, bytes], Ref] = {}
         self._merged: dict[tuple[object, ...], Coded | None] = {}
 
+    @property
+    def has_worst_ranges(self) -> bool:
+        """Whether an activation was rounded over its whole interval, for want of rows."""
+        return bool(self._rounded_wires) and not self._calibration
+
     def terms(self, ref: Ref) -> Terms:
         form = linear_form(ref)
         branches = []

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bnn2pga import limits
 from bnn2pga.network import Ints
 
 from ..symbolic import functions as f
@@ -24,19 +25,14 @@ def rounded_activation(
     bits = bits if line else min(bits, _MOST_CURVED)
     (low, high), top = ends, (1 << bits) - 1
     step = (high - low) / top or 1.0
-    if line and bits > _DIGIT:
-        codes = _two_digits(line.shifted(-low).scaled(np.full(atom.size, 1 / step)), bits)
+    # The thresholds of a padded convolution can differ by pixel; those of a division do not.
+    if line and (bits > _DIGIT or atom.size * top > limits.THRESHOLDS):
+        codes = _divided(line.shifted(-low).scaled(np.full(atom.size, 1 / step)), bits)
     else:
         value = atom.whole
-        for function, number in (
-            (f.SUBTRACT, low),
-            (f.DIVIDE, step),
-            (f.MAXIMUM, 0),
-            (f.MINIMUM, top),
-        ):
-            value = function.op(
-                [value, f.constant(np.full(atom.size, float(number)))], atom.place
-            ).whole
+        steps = (f.SUBTRACT, low), (f.DIVIDE, step), (f.MAXIMUM, 0.0), (f.MINIMUM, float(top))
+        for function, number in steps:
+            value = function.op([value, f.constant(np.full(atom.size, number))], atom.place).whole
         codes = threshold(f.ROUNDINGS["ROUND"].op([value], atom.place), sums, rounding)
     note = f"The values of {atom.place} were rounded to {bits} bits, from {low:.4g} to {high:.4g}."
     codes.wire.rounded += (note,)
@@ -58,7 +54,7 @@ def _line(atom: Atom, sums: SumRoot) -> Coded | None:
     return line.scaled(factor).shifted(form.constant)
 
 
-def _two_digits(line: Coded, bits: int) -> Coded:
+def _divided(line: Coded, bits: int) -> Coded:
     """The nearest whole numbers of so many bits, by long division in base 256.
 
     The values become `sum / divisor` in integers. Thresholds on the sum give the high digit, and
@@ -94,10 +90,11 @@ def _two_digits(line: Coded, bits: int) -> Coded:
             wire, unit[:, None] * np.arange(1, 1 << width), channel, shift + lift
         )
 
+    step = np.ones(len(line.step))
+    if bits <= _DIGIT:
+        return Coded(digit(divisor, bits, (sums, ones)), layout.place, step, 0 * step)
     high = digit(divisor << _DIGIT, bits - _DIGIT, (sums, ones))
     is_used = high.channel_range[1][:depth] > 0
     low = digit(divisor, _DIGIT, (sums, ones), (high, -(divisor << _DIGIT) * is_used))
     wire, shift = added((high, ones << _DIGIT), (low, ones))
-    return Coded(
-        wire, layout.place, np.ones(len(line.step)), -shift[layout.place].astype(np.float64)
-    )
+    return Coded(wire, layout.place, step, -shift[layout.place].astype(np.float64))

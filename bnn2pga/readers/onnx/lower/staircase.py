@@ -21,6 +21,8 @@ Bounds = Callable[[Ints, Ints, Ints], Interval]
 
 
 class NotAStaircase(RealValued):
+    """A function has too many values, or uneven ones, for the codes that it may have."""
+
     def __init__(self, reason: str, place: str) -> None:
         super().__init__(
             f"this activation is real-valued: {reason}; end it in a quantiser, such as Sign, "
@@ -69,12 +71,11 @@ class Stairs:
         return np.minimum.accumulate(table[:, :0:-1], axis=1)[:, ::-1]
 
 
-def find_stairs(
-    bounds: Bounds, first: Ints, last: Ints, place: str, most: int = limits.THRESHOLDS
-) -> Stairs:
+def find_stairs(bounds: Bounds, first: Ints, last: Ints, place: str, copies: float = 1) -> Stairs:
     """Halve each function's keys until every stretch is flat. The cost follows the steps.
 
-    It gives up as soon as the first functions show that all would have over `most` pieces.
+    It gives up as soon as the first functions show that so many `copies` of all the steps would
+    pass the limit on thresholds.
     """
     parts, done, batch, total = [], 0, 1, 0
     while done < len(first):
@@ -86,7 +87,9 @@ def find_stairs(
         parts.append((function[is_new], start[is_new], value[is_new]))
         total += int(is_new.sum())
         done += len(functions)
-        need_thresholds(1, total * len(first) // done if done > 1 else total, most)
+        need_thresholds(
+            int(copies * (len(first) if done > 1 else 1)), max(1, (total - done) // done)
+        )
         batch = max(1, min(batch * 16, _OPEN_AT_ONCE * 4 * len(functions) // len(start)))
     function, start, value = map(np.concatenate, zip(*parts, strict=True))
     return Stairs(function, start, value + 0.0, place)

@@ -35,7 +35,9 @@ def threshold(atom: Atom, root: SumRoot, rounding: float, *, fine: bool = False)
     layout = find_layout(branches, np.stack([coded.step for coded in branches], axis=1))
     samples, kind = distinct(len(neurons), [layout.channel, *(c[neurons] for c in columns)])
     channel = layout.channel[samples]
-    cases = _Cases(atom, root, neurons[samples], [coded[samples] for coded in branches], channel)
+    cases = _Cases(
+        atom, root, neurons[samples], [coded[samples] for coded in branches], channel, len(neurons)
+    )
 
     if not atom.quantised and not fine:  # most likely it is real-valued, which a few cases show
         few = cases.stairs(np.arange(0, len(cases.kind), -(-len(cases.kind) // _TRIED_FIRST)))
@@ -70,7 +72,13 @@ class _Cases:
     """
 
     def __init__(
-        self, atom: Atom, root: SumRoot, elements: Ints, branches: list[Coded], channel: Ints
+        self,
+        atom: Atom,
+        root: SumRoot,
+        elements: Ints,
+        branches: list[Coded],
+        channel: Ints,
+        size: int,
     ) -> None:
         self.atom, self.elements, self.channel = atom, elements, channel
         self.spread = root.spread[atom.root_index[elements]]
@@ -89,8 +97,11 @@ class _Cases:
         self.sign = np.where(self.step[:, 0] < 0, -1, 1) * self.flip[channel]
 
         counts = (self.span[:, 1:].max(axis=0) + 1).tolist()
-        self.most = _MOST_SEARCHED if counts else limits.THRESHOLDS
-        need_thresholds(len(kinds), prod(counts), self.most)
+        # Where a channel has several kinds, each of its neurons holds its own thresholds.
+        self.copies = size / len(kinds) if len(kinds) > channel.max() + 1 else 1
+        if counts:
+            self.copies = limits.THRESHOLDS / _MOST_SEARCHED
+            need_thresholds(len(kinds) * int(self.copies), prod(counts))
         others = np.indices([1, *counts]).reshape(len(branches), -1).T
         self.kind = np.repeat(kinds, len(others))
         self.codes = np.minimum(low[:, None] + others, high[:, None]).reshape(-1, len(branches))
@@ -114,7 +125,9 @@ class _Cases:
             elements = self.elements[self.kind[case]]
             return self.atom.bounds(elements, (np.minimum(*ends), np.maximum(*ends)))
 
-        return find_stairs(bounds, self.first[cases], self.last[cases], self.atom.place, self.most)
+        return find_stairs(
+            bounds, self.first[cases], self.last[cases], self.atom.place, self.copies
+        )
 
     def tabulated(self, stairs: Stairs, codes: Ints) -> tuple[Ints, Ints, Ints]:
         """By kind: multipliers whose sum numbers the cases, and the steps and codes of a table."""

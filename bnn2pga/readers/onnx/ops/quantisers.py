@@ -129,6 +129,13 @@ def dequantise(call: Call, first: int, axis: int) -> Tensor:
     return call.multiply(call.subtract(call[first], zero), scale).typed(call[first + 1].dtype)
 
 
+def _dynamic(call: Call) -> Tensor:
+    raise Refusal(
+        "a scale that changes with each input is not supported; quantise the float model with "
+        "onnxruntime's quantize_static, or read it with --precision N"
+    )
+
+
 def _dequantize_linear(call: Call) -> Tensor:
     value = dequantise(call, 0, call.attribute("axis", 1))
     stated = call.attribute("output_dtype", 0)
@@ -137,6 +144,7 @@ def _dequantize_linear(call: Call) -> Tensor:
 
 HANDLERS: dict[str, Handler] = {
     "QuantizeLinear": lambda call: quantise(call, call[0], 1, call.attribute("axis", 1)),
+    "DynamicQuantizeLinear": _dynamic,
     "DequantizeLinear": _dequantize_linear,
 }
 QONNX_HANDLERS: dict[str, Handler] = {

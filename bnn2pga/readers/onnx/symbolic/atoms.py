@@ -80,6 +80,8 @@ class Ref:
 
 
 class Constant(Atom):
+    """Numbers that do not depend on the model's input."""
+
     def __init__(self, values: Floats) -> None:
         super().__init__(len(values), "")
         self.values = values
