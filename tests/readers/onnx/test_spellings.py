@@ -115,6 +115,15 @@ def test_a_narrowing_cast_rounds_or_wraps(types):
     assert_matches_runtime(g.model(x), every_row(range(0, 64, 7), 3), "0:63", output="scores")
 
 
+def test_a_model_that_computes_in_float16():
+    g = Builder()
+    x = g.Flatten(g.Cast(g.input(2, 3), to=TensorProto.FLOAT16))
+    model = g.model(g.Sign(g.MatMul(x, g.Cast(signs(6, 4) / 10, to=TensorProto.FLOAT16))))
+    assert len(assert_matches_runtime(model, SIGNS, BIPOLAR).network.layers) == 1
+    with pytest.raises(InputError, match="--input-range"):
+        read(model)
+
+
 def test_a_float_that_overflows_an_integer_is_refused():
     g = Builder()
     y = g.Cast(g.MatMul(g.input(6), signs(6, 2)), to=TensorProto.UINT32)

@@ -27,7 +27,9 @@ def _operator(
     def register(function: Callable[..., Array]) -> Callable[..., Array]:
         def run(self: OpRun, *inputs: Array, **_: Any) -> tuple[Array, ...]:
             values = {a.name: helper.get_attribute_value(a) for a in self.onnx_node.attribute}
-            result = np.asarray(function(values, *inputs)).astype(inputs[typed_as].dtype)
+            stated = values.get("output_dtype")
+            dtype = helper.tensor_dtype_to_np_dtype(stated) if stated else inputs[typed_as].dtype
+            result = np.asarray(function(values, *inputs)).astype(dtype)
             return (result,) * len(self.onnx_node.output)
 
         members = {"op_domain": domain, "op_schema": None, "_run": run}

@@ -156,8 +156,8 @@ class OnnxGraph:
         """A few times the relative error of the coarsest floats that the model computes in."""
         types = [array.dtype for array in self.constants.values()]
         types += [port.dtype for port in self.inputs]
-        casts = [node for node in self.nodes if node.op_type == "Cast" and self.is_weighed(node)]
-        codes = [a.i for node in casts for a in node.attribute if a.name == "to"]
+        settings = [a for node in filter(self.is_weighed, self.nodes) for a in node.attribute]
+        codes = [a.i for a in settings if a.name in ("to", "output_dtype") and a.i]
         types += map(helper.tensor_dtype_to_np_dtype, codes)
         return max(map(rounding_of, [np.dtype(np.float32), *types]))
 

@@ -30,7 +30,7 @@ from .integers import FLOAT32
 from .joins import merge, merge_nearly
 from .pools import before_pool, extreme, pooled
 from .rounding import rounded_activation
-from .staircase import FLOAT_BITS, NotAStaircase
+from .staircase import FLOAT_BITS, NotAStaircase, NotFinite
 from .thresholds import threshold
 from .trace import RowTrace
 
@@ -238,11 +238,11 @@ class Lowering:
 
     def _of_input(self, atom: Atom, root: InputRoot) -> Coded | None:
         """None if the staircase is better taken from the codes of the input's grid."""
-        with suppress(NotAStaircase):
+        with suppress(NotAStaircase, NotFinite):
             return quantise_input(atom, root, self.rounding)
         if root.grid:
             return None
-        with suppress(NotAStaircase):
+        with suppress(NotAStaircase, NotFinite):
             if atom.quantised:
                 pieces, values = input_pieces(atom, root)
                 index = SumRoot([pieces], np.zeros(atom.size), np.zeros(atom.size), atom.place)

@@ -20,6 +20,10 @@ _OPEN_AT_ONCE = 1 << 18  # stretches; it bounds the memory
 Bounds = Callable[[Ints, Ints, Ints], Interval]
 
 
+class NotFinite(Refusal):
+    """A function overflows, or is not defined, for some of the values that can reach it."""
+
+
 class NotAStaircase(RealValued):
     """A function has too many values, or uneven ones, for the codes that it may have."""
 
@@ -106,7 +110,7 @@ def _flat_stretches(
         low, high = bounds(function, first, last)
         is_flat = (low == high) | (first == last)
         if not np.isfinite(low[is_flat]).all():
-            raise Refusal("it gives NaN or infinity for some inputs; check its parameters", place)
+            raise NotFinite("it gives NaN or infinity for some inputs; clip them first", place)
         found.append((function[is_flat], first[is_flat], low[is_flat]))
         function, first, last = function[~is_flat], first[~is_flat], last[~is_flat]
         counts = np.bincount(function - base, minlength=len(visits))
