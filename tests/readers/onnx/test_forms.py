@@ -166,6 +166,13 @@ def test_einsum(equation, shape):
     assert_matches_runtime(g.model(y), SIGNS, BIPOLAR)
 
 
+def test_the_check_keeps_apart_the_rows_of_an_export_for_one():
+    g = Builder()
+    x = g.Transpose(g.Reshape(g.Softsign(g.input(6, batch=1)), ints(2, -1)))
+    check = read(g.model(g.Sign(g.Reshape(x, ints(-1, 6)))), BIPOLAR).check()
+    assert check.passed and check.rows
+
+
 def test_weights_on_the_left():
     g = Builder()
     y = g.Transpose(g.MatMul(signs(4, 6), g.Transpose(g.input(6))))

@@ -69,7 +69,8 @@ class Execution:
                 own[name] = tensors[name] = values
                 single = self._shapes.setdefault(name, values.shape)
                 is_by_row = single[:1] == (1,) and values.shape == (len(rows), *single[1:])
-                if len(rows) > 1 and name in self.wanted and not is_by_row:
+                is_setting = values.shape == single and name not in self.wanted  # such as a shape
+                if len(rows) > 1 and not (is_by_row or is_setting):
                     raise Refusal("it does not keep the rows apart")
                 if name in forced:
                     ours = forced[name] if is_float(values.dtype) else np.rint(forced[name])

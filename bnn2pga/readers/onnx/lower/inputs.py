@@ -166,8 +166,8 @@ def _input_stairs(atom: Atom, root: InputRoot) -> tuple[Stairs, Ints, Ints]:
         and (period := periods(Ref(atom, samples))).any()
     ):
         # A quantiser that wraps around has steps without end, so one period stands for all.
-        ends = (float_keys((period * side).astype(root.floats)) for side in (-1, 0))
-        stairs = find_stairs(bounds, *(np.where(period, e, 0) for e in ends), atom.place)
+        back = float_keys(-period.astype(root.floats))
+        stairs = find_stairs(bounds, back, np.zeros_like(back), atom.place)
         start = np.where(period, _overflow(stairs, Ref(atom, samples), root, period), 0)
         first = np.where(period, _first_key(root, start), first)
         last = np.where(period, _first_key(root, start + period) - 1, last)
