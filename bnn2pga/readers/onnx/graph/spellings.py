@@ -49,6 +49,10 @@ def _truncated_average(chain: NodeChain, x: str) -> None:
         chain.channels_last(x, 2)
 
 
+def _unchanged(chain: NodeChain, x: str) -> None:
+    chain.add("Identity", x)
+
+
 _SPELLINGS: dict[str, dict[str, Spelling]] = {
     "": OLDER_SPELLINGS,
     "com.microsoft": ONNXRUNTIME_SPELLINGS,
@@ -56,7 +60,7 @@ _SPELLINGS: dict[str, dict[str, Spelling]] = {
     QONNX: {
         "MaxPoolNHWC": _sliding,
         "QuantAvgPool2d": _truncated_average,
-        "DebugMarker": lambda chain, x: chain.add("Identity", x),
+        "DebugMarker": _unchanged,
     },
 }
 
