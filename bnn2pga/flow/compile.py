@@ -177,6 +177,7 @@ def _predict(core: Core, cost: Cost, hardware: Hardware) -> bool:
     if is_measured := family_for(hardware.target).inferred_costs.measured:
         core.facts.predicted_cells = round(cost.cells + _BUS_COST.cells * bool(hardware.bus))
         core.facts.predicted_block_rams = cost.block_rams
+        core.facts.predicted_dsps = cost.dsps
     return is_measured
 
 

@@ -10,10 +10,11 @@ from amaranth.utils import ceil_log2
 from bnn2pga.gateware.folded import FoldedPlan
 from bnn2pga.gateware.folded.layer_sweep import LayerSweep
 from bnn2pga.gateware.folded.stages import Gather, RunningArgmax, Stage
-from bnn2pga.gateware.folded.sweep import READ_CLOCKS, PoolSweep, Sweep
+from bnn2pga.gateware.folded.sweep import PoolSweep, Sweep
 from bnn2pga.gateware.lib import ceil_div
 from bnn2pga.gateware.lib.blocks import Store
 from bnn2pga.gateware.lib.counters import SHIFTED_CLOCKS
+from bnn2pga.gateware.lib.macro import count_cells, count_registers
 from bnn2pga.gateware.lib.width import WidthConverter
 from bnn2pga.gateware.tree.handshake import fifo_depth
 from bnn2pga.gateware.tree.pipeline import TreePlan
@@ -29,7 +30,10 @@ def tree_cost(plan: TreePlan, prices: Prices) -> Cost:
     """A tree's netlist and registers, and its FIFO if it is pipelined."""
     netlist, ends = plan.netlist, {name: own.end[0] for name, own in plan.schedules.items()}
     blocks = total(
-        prices.block(block, netlist.fabric_of(n), plan.schedules[n], ends | {n: 0}, ends[n])
+        prices.netlist(
+            count_cells(block, plan.schedules[n], netlist.fabric_of(n)),
+            count_registers(block, plan.schedules[n], ends | {n: 0}, ends[n]),
+        )
         for n, block in netlist.blocks.items()
     )
     if not (stages := max(ends.values())):
@@ -99,10 +103,13 @@ def _scan(sweep: Sweep, source: str, prices: Prices) -> Cost:
     if scan.pack > 1:
         cost += prices.registers(store.width) + prices.counter(scan.pack)
         cost += prices.counter(scan.counts[0] if scan.source_words % scan.pack else 1)
-    if sweep.read_clocks < READ_CLOCKS:
+    if not sweep.buffer_clocks:
         return cost + prices.registers(store.width)
     cost += prices.memory(store) * (ports if bits else 1)
-    cost += prices.registers(scan.simd * scan.source.bits)
+    registers = sweep.mask_clocks + sweep.slide_clocks - sweep.lag * scan.slides
+    cost += prices.registers(scan.simd * scan.source.bits * registers)
+    if not sweep.address_clocks:
+        return cost + (prices.adder(bits) * 2 + prices.logic(bits / 2) if bits else Cost())
     # The tap loops repeat the steps, and are merged with them, unless there are several.
     if sweep.counts.clocks != scan.counts[0]:
         cost += total(map(prices.counter, scan.counts))

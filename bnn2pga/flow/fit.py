@@ -13,11 +13,10 @@ from bnn2pga.options import Hardware
 from bnn2pga.targets import DEVICES
 
 from .cost import tree_cost
-from .fit_folded import FoldedFit, Folding, prices_for
+from .fit_folded import TREE_CELLS_PER_BIT, FoldedFit, Folding, prices_for
 from .prices import Cost
 
 TREE_ROOM = 0.9  # of a device's cells: a fuller one may not route
-_TREE_CELLS_PER_BIT = 0.2  # below what any tree has been seen to take
 
 
 def candidates(
@@ -54,7 +53,7 @@ def _tree(network: Network, hardware: Hardware, cells: float) -> TreePlan | None
     """The tree, if it takes at most `cells` and keeps the interval asked for."""
     if weighted_bits(network) > limits.TREE_BITS:
         return None
-    if weighted_bits(prune(network)) * _TREE_CELLS_PER_BIT > cells:
+    if weighted_bits(prune(network)) * TREE_CELLS_PER_BIT > cells:
         return None
     if hardware.stream_width and hardware.interval:
         sides = {"input": Beats.whole_input(network), "output": Beats.whole_output(network)}

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import count, takewhile
-from math import ceil, isqrt, prod, sqrt
-from operator import attrgetter
+from math import ceil, inf, isqrt, prod, sqrt
+from operator import attrgetter, itemgetter
 
 from bnn2pga.errors import FitError
 from bnn2pga.gateware.folded import FoldedPlan, Planner
@@ -26,6 +26,8 @@ _LEAST_SHARE, _MOST_SHARE, _QUICK_CELLS = 0.55, 0.8, 16_000
 # Factors on the worth of a block RAM. A device's blocks are there anyway, so they start cheap, and
 # grow dearer until the design takes no more of them than there are.
 _CHEAPEST_BLOCKS, _DEAREST_BLOCKS, _BISECTIONS = 0.25, 256, 7
+_DSP_CELLS = 10  # a DSP block that saves fewer is not worth its long wires
+TREE_CELLS_PER_BIT = 0.2  # below what any tree has been seen to take
 _STEP_DOWN = 0.75  # of the cells of a design that could not be placed
 _HOPELESS = 1.3  # times the fewest cells so far; still shorter intervals then only cost more
 
@@ -56,6 +58,31 @@ def ladder(longest: int) -> list[int]:
     return sorted(set(takewhile(lambda rung: rung <= longest, rungs)))
 
 
+def _least_cells(sweep: LayerSweep | PoolSweep) -> float:
+    """A bound that spares lowering a tree which cannot win."""
+    return (
+        sweep.tree_bits * TREE_CELLS_PER_BIT * sweep.is_tree if isinstance(sweep, LayerSweep) else 0
+    )
+
+
+def _with_dsps(plan: FoldedPlan, prices: Prices, blocks: int) -> FoldedPlan:
+    """Gives DSP blocks to the layers in which each saves the most cells."""
+    stages = dict(plan.stages)
+    while True:
+        offers = []
+        for name, sweep in stages.items():
+            if isinstance(sweep, LayerSweep) and sweep.fields and not sweep.dsp_lanes:
+                each, simd = sweep.fields.blocks(sweep.pe), next(iter(sweep.scans.values())).simd
+                if lanes := min(simd, blocks // each):
+                    given = replace(sweep, dsp_lanes=lanes)
+                    before, after = (prices.area(stage_cost(s, prices)) for s in (sweep, given))
+                    offers.append(((before - after) / (lanes * each), lanes * each, name, given))
+        if not offers or (best := max(offers, key=itemgetter(0)))[0] < _DSP_CELLS:
+            return replace(plan, stages=stages)
+        _, taken, name, stages[name] = best
+        blocks -= taken
+
+
 class FoldedFit:
     """Finds designs from estimates. `reserve` is kept free on a device."""
 
@@ -84,11 +111,19 @@ class FoldedFit:
         prices = prices_for(replace(self._hardware, target=target), exchange_rate)
 
         def smallest(_: str, sweeps: Sequence[LayerSweep | PoolSweep]) -> LayerSweep | PoolSweep:
-            return min(sweeps, key=lambda sweep: prices.area(stage_cost(sweep, prices)))
+            best, least = sweeps[0], inf
+            for sweep in sorted(sweeps, key=_least_cells):
+                if _least_cells(sweep) >= least:
+                    break
+                if (area := prices.area(stage_cost(sweep, prices))) < least:
+                    best, least = sweep, area
+            return best
 
         # Rarely, the ports take one clock more at one interval than at a shorter one.
         intervals = range(interval, self.shortest - 1, -1)
         plan = next(filter(None, (self._planner.estimate(n, smallest) for n in intervals)), None)
+        if plan and target in DEVICES:
+            plan = _with_dsps(plan, prices, DEVICES[target].dsps)
         return Folding(plan, prices, plan_parts(plan, prices)) if plan else None
 
     def room(self, device: Device, share: float = 1) -> Cost:

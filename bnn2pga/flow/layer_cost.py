@@ -11,19 +11,25 @@ from amaranth.utils import ceil_log2
 from bnn2pga.gateware.folded.activations import Lookup, MultiplyShift, Search, SignBit, Wired
 from bnn2pga.gateware.folded.digits import Digit
 from bnn2pga.gateware.folded.layer_sweep import LayerSweep
-from bnn2pga.gateware.folded.pe import SIGNS, Pe, merged_adders
+from bnn2pga.gateware.folded.pe import Pe
+from bnn2pga.gateware.folded.pe_circuit import SIGNS, is_gated, merged_adders
 from bnn2pga.network import Ints, bits_for
 
 from .prices import Cost, Prices, total
 
-# Each doubling of the sums that read an input lets CSE save this much more. It is the slope on
-# random weights; trained ones share more.
-_SHARING = 0.2
+# Each doubling of the sums that read an input lets CSE save this much more. Trained weights differ
+# in it by a factor of two, so trees that take under a second to lower are counted instead.
+_SHARING = 0.35
+_QUICK_TREE_BITS = 12_000
+
+
+def _is_built(sweep: LayerSweep) -> bool:
+    return sweep.pace.exact or (sweep.is_tree and sweep.tree_bits <= _QUICK_TREE_BITS)
 
 
 def sums_cost(sweep: LayerSweep, prices: Prices) -> Cost:
     """From a step's codes and weights to words of results."""
-    if sweep.pace.exact:
+    if _is_built(sweep):
         cost = prices.macro(sweep.tree) if sweep.is_tree else _built(sweep.pes, prices)
     elif sweep.is_tree:
         terms = sweep.layer.terms
@@ -31,15 +37,30 @@ def sums_cost(sweep: LayerSweep, prices: Prices) -> Cost:
     else:
         products = [each for source in sweep.scans for each in _products(sweep, source)]
         cost = _pe(products, sweep.addresses, prices) * sweep.pe
+    if sweep.dsp_lanes:
+        cost += _dsp_products(sweep, prices)
     if not sweep.is_tree:
         cost += prices.registers(sweep.weight_store.width * (sweep.weight_clocks - 1))
     bits, each = sweep.result_bits, Cost()
     if isinstance(sweep.way, SignBit):
         part = sum(s.simd * (1 << s.source.bits) - s.simd for s in sweep.scans.values())
-        each = prices.adder(sweep.way.width) + Cost(bits_for(part)) + prices.registers(2)
+        each = prices.adder(sweep.way.width) + Cost(bits_for(part - 1) + 1)
     elif sweep.steps > 1:
         each = prices.adder(bits) + Cost(0, 0, bits * (not prices.pipelining.registers_take_cells))
     return cost + (each + prices.logic(bits * (sweep.words > 1))) * sweep.pe
+
+
+def _dsp_products(sweep: LayerSweep, prices: Prices) -> Cost:
+    fields, lanes, width = sweep.fields, sweep.dsp_lanes, sweep.layer.sum_bits
+    assert fields is not None
+    if sweep.pace.exact and (dsp := sweep.dsp):
+        each, shared = prices.macro(dsp.products) + prices.macro(dsp.total), prices.macro(dsp.codes)
+    else:
+        bits = next(iter(sweep.scans.values())).source.bits
+        each = prices.compressor(lanes * fields.product_bits + 2 * width, fields.product_bits + 2)
+        shared = prices.compressor((lanes - 1) * bits, bits + 2)
+    each += prices.registers(width) + Cost(flip_flops=lanes * fields.product_bits)
+    return each * sweep.pe + shared + Cost(dsps=lanes * fields.blocks(sweep.pe))
 
 
 def shared_sums(terms: Ints, bits: int, prices: Prices) -> Cost:
@@ -59,7 +80,8 @@ def _products(sweep: LayerSweep, source: str) -> Iterator[tuple[Digit, int, floa
     """
     matrix, scan = sweep.layer.matrices[source], sweep.scans[source]
     steps = sweep.addresses * scan.steps / sweep.steps
-    layout, copies = scan.layout, sweep.live_lanes(source) / scan.word_lanes
+    in_logic = sweep.live_lanes(source) - sweep.dsp_lanes * (source == next(iter(sweep.scans)))
+    layout, copies = scan.layout, in_logic / scan.word_lanes
     for digit, densities in zip(matrix.digits.digits, matrix.densities, strict=True):
         zeros = np.where(layout < 0, 1, 1 - densities[layout % len(densities)])
         count = float((1 - zeros.prod(axis=0) ** (steps / len(layout))).sum()) * copies
@@ -72,7 +94,7 @@ def _pe(products: list[tuple[Digit, int, float]], addresses: int, prices: Prices
     for digit, bits, count in products:
         size = count * bits_for(digit.top(bits))
         varying = size * (1 - len(digit.values) ** (1 - min(addresses, 32)))
-        luts += varying
+        luts += varying * (not is_gated(digit, bits, prices.pipelining.fabric))
         added += size - varying * (digit.values == SIGNS) * merged / (2 * merged + 1)
     widest = max(bits for _, bits, _ in products)
     result = widest + log2(max(1, added / widest))
@@ -85,7 +107,7 @@ def activation_cost(sweep: LayerSweep, prices: Prices) -> Cost:
     lane, shared = total(map(prices.memory, stores)), Cost()
     match way := sweep.way:
         case Wired():
-            return Cost() if sweep.pace.exact else _wired(way, prices) * sweep.shape[2]
+            return Cost() if _is_built(sweep) else _wired(way, prices) * sweep.shape[2]
         case SignBit():
             return lane + prices.counter(stores[0].depth) + Cost(min(lane.cells, stores[0].width))
         case Lookup():

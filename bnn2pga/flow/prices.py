@@ -1,6 +1,5 @@
 """What adders, registers and memories take on each family."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,16 +7,14 @@ from math import expm1, log1p
 
 from amaranth.utils import ceil_log2
 
-from bnn2pga.cells import Block
-from bnn2pga.cells.fabric import Fabric
-from bnn2pga.cells.schedule import Schedule
 from bnn2pga.gateware.lib.blocks import RamStyle, Store, tile
-from bnn2pga.gateware.lib.macro import Macro, Pipelining
+from bnn2pga.gateware.lib.macro import ROUTED_REGISTER, Macro, Pipelining, Registers
 from bnn2pga.targets import Family, InferredCosts, family_for
 
 _MULTIPLEXER = 0.75  # LUT4s per input and bit of a wide multiplexer
 # Per cell of a compressor tree: the registers behind cells, and those of bits that only wait.
-_PIPELINED, _PASSING = 0.55, 0.25
+_PIPELINED, _PASSING = 0.55, 0.3
+_ENDS = 1.9  # times a chain's overhead, as a carry out removes no bit; fitted to built PEs
 
 
 @dataclass(frozen=True)
@@ -27,16 +24,19 @@ class Cost:
     cells: float = 0
     block_rams: int = 0
     flip_flops: float = 0
+    dsps: int = 0
 
     def __add__(self, other: "Cost") -> "Cost":
         return Cost(
             self.cells + other.cells,
             self.block_rams + other.block_rams,
             self.flip_flops + other.flip_flops,
+            self.dsps + other.dsps,
         )
 
     def __mul__(self, count: float) -> "Cost":
-        return Cost(self.cells * count, round(self.block_rams * count), self.flip_flops * count)
+        blocks, dsps = round(self.block_rams * count), round(self.dsps * count)
+        return Cost(self.cells * count, blocks, self.flip_flops * count, dsps)
 
     def fits(self, room: "Cost") -> bool:
         has_cells = self.cells <= room.cells and self.flip_flops <= room.flip_flops
@@ -69,7 +69,7 @@ class Prices:
 
     def area(self, cost: Cost) -> float:
         # A flip-flop beside a cell is free until they run out, but it has to be routed.
-        spare = 0 if self._costs.flip_flop_takes_cell else cost.flip_flops / 8
+        spare = 0 if self._costs.flip_flop_takes_cell else cost.flip_flops * ROUTED_REGISTER
         return cost.cells + spare + self.block_cells * cost.block_rams
 
     def logic(self, tables: float) -> Cost:
@@ -90,39 +90,14 @@ class Prices:
     def compressor(self, bits: float, run: float) -> Cost:
         """A compressor tree that removes `bits` bits, on carry chains of about `run` cells."""
         fabric = self.pipelining.fabric
-        cells = max(0, bits) * (1 + fabric.chain_overhead / min(run, max(1, fabric.longest_chain)))
+        cells = max(0, bits) * (1 + _ENDS * fabric.chain_overhead / run)
         return Cost(cells, 0, cells * _PIPELINED) + self.registers(cells * _PASSING)
 
-    def macro(self, macro: Macro) -> Cost:
-        first = macro.first_stage
-        return self.block(
-            macro.block, macro.fabric, macro.schedule, {"x": first}, first + macro.latency
-        )
+    def netlist(self, area: float, registers: Registers) -> Cost:
+        return Cost(area, 0, registers.behind_cells) + self.registers(registers.alone)
 
-    def block(
-        self, block: Block, fabric: Fabric, schedule: Schedule, arrivals: dict[str, int], end: int
-    ) -> Cost:
-        """A netlist whose sources arrive in some stages, with its registers up to stage `end`."""
-        made = {
-            bit >> 1: arrivals[source]
-            for source, codes in block.inputs.items()
-            for code in codes.values()
-            for bit in code
-        }
-        own: dict[int, int] = {}
-        uses = defaultdict(list)
-        for (stage, _), cells in schedule.cells.items():
-            own |= {bit >> 1: stage for cell in cells for bit in cell.outputs}
-            for net in {bit >> 1 for cell in cells for bit in cell.inputs}:
-                uses[net].append(stage)
-        for net in {bit >> 1 for code in block.outputs.values() for bit in code}:
-            uses[net].append(end)
-        made |= own
-        uses.pop(0, None)
-        registers = sum(stages[-1] - made[net] for net, stages in uses.items())
-        # A cell has one output, so it holds a register only if nothing reads it before that.
-        held = sum(stages[0] > own[net] for net, stages in uses.items() if net in own)
-        return Cost(sum(map(fabric.area, block.cells)), 0, held) + self.registers(registers - held)
+    def macro(self, macro: Macro) -> Cost:
+        return self.netlist(macro.area, macro.registers)
 
     def comparator(self, bits: int) -> Cost:
         if bits <= 2:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Module
+from amaranth import Module, ResetSignal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -12,7 +12,10 @@ from .core import StreamCore
 
 
 class AxiTop(wiring.Component):
-    """A core under its AXI4-Stream port names. It adds no latency."""
+    """A core under its AXI4-Stream port names. It adds no latency.
+
+    It is not ready during a reset, which drops whatever the core takes.
+    """
 
     def __init__(self, core: StreamCore) -> None:
         self.core = core
@@ -28,7 +31,7 @@ class AxiTop(wiring.Component):
             core.i.payload.data.eq(self.s_axis_tdata),
             core.i.payload.last.eq(self.s_axis_tlast if core.framed else 1),
             core.i.valid.eq(self.s_axis_tvalid),
-            self.s_axis_tready.eq(core.i.ready),
+            self.s_axis_tready.eq(core.i.ready & ~ResetSignal()),
             self.m_axis_tdata.eq(core.o.payload.data),
             self.m_axis_tvalid.eq(core.o.valid),
             core.o.ready.eq(self.m_axis_tready),
@@ -38,7 +41,7 @@ class AxiTop(wiring.Component):
         if core.reloadable:
             m.d.comb += [
                 core.cfg.payload.eq(self.cfg_tdata),
-                core.cfg.valid.eq(self.cfg_tvalid),
-                self.cfg_tready.eq(core.cfg.ready),
+                core.cfg.valid.eq(self.cfg_tvalid & ~ResetSignal()),
+                self.cfg_tready.eq(core.cfg.ready & ~ResetSignal()),
             ]
         return m

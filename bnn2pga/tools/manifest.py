@@ -50,7 +50,7 @@ class ProbePoint:
     later: tuple[_Count, ...] = ()
 
 
-class NodeFacts(Struct, omit_defaults=True):
+class ModuleFacts(Struct, omit_defaults=True):
     """What was built for one node: its Verilog `module`, and its estimated logic cells.
 
     A figure of 0 is left out of the file.
@@ -84,13 +84,14 @@ class GridFacts(Struct):
 class CoreFacts(Struct, omit_defaults=True):
     """The manifest's `details`: what only some architectures have."""
 
-    nodes: dict[str, NodeFacts] = {}
+    nodes: dict[str, ModuleFacts] = {}
     grids: dict[str, GridFacts] = {}
     stages: _Count | None = None  # of a tree's pipeline
     crowded: bool = False  # wires are scarcer than cells, which the placer has to know
     config_words: _Count = 0  # that a reloadable array takes
     predicted_cells: _Count | None = None
     predicted_block_rams: _Count | None = None
+    predicted_dsps: _Count = 0
     recipe: Any = None  # the options, as JSON that only `flow.compile.rebuild` reads
 
 

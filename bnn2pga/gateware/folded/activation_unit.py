@@ -50,7 +50,7 @@ def activate(
             for n, (raw, pe) in enumerate(zip(sums, sweep.multipliers, strict=True)):
                 stored = np.hstack([pe.stored, bit_columns(addends[:, n], way.width)])
                 row = rom(m, entry, stored, placements[0], f"lane{n}_constants")
-                (value,) = instantiate(pe.macro, Cat(raw, row), f"multiplier{n}")
+                value, _ = instantiate(pe.macro, Cat(raw, row), f"multiplier{n}")
                 codes.append(value if way.clamp is None else _clamped(m, way, value, sweep.bits))
             return Cat(codes)
     assert_never(way)

@@ -89,14 +89,16 @@ def _scans(flow: Flow, window: Window, blocks: int) -> list[Scan]:
     return scans + [Scan(flow, window, blocks, words, taps) for taps in _taps(window)[1:]]
 
 
+def _sliding(scan: Scan) -> Scan:
+    sliding = replace(scan, slides=True)
+    return sliding if scan.taps[1] > 1 and scan.window.stride[1] == 1 and sliding.lag >= 0 else scan
+
+
 def _variants(sweep: _S) -> Iterator[_S]:
     """The sweep as it is, and sliding if it takes a window per clock, where fast enough."""
     variants = [sweep]
     if sweep.counts[:3] == (1, 1, 1):
-        scans = {
-            name: replace(scan, slides=scan.taps[1] > 1 and scan.window.stride[1] == 1)
-            for name, scan in sweep.scans.items()
-        }
+        scans = {name: _sliding(scan) for name, scan in sweep.scans.items()}
         if any(scan.slides for scan in scans.values()):
             variants.append(replace(sweep, scans=scans))
     return (variant for variant in variants if variant.busy <= sweep.pace.interval)

@@ -8,7 +8,7 @@ from amaranth.lib import wiring
 
 from bnn2pga.network.names import identifiers
 from bnn2pga.targets import GENERIC
-from bnn2pga.tools.manifest import NodeFacts, ProbePoint
+from bnn2pga.tools.manifest import ModuleFacts, ProbePoint
 
 from ..core import StreamCore
 from ..lib.blocks import Place, RamStyle
@@ -42,7 +42,7 @@ class Folded(StreamCore):
         )
         self._labels = dict(zip(plan.stages, identifiers(plan.stages, _TAKEN), strict=True))
         for name, stage in plan.stages.items():
-            facts = NodeFacts(
+            facts = ModuleFacts(
                 self._labels[name], busy_clocks=stage.busy, results_per_word=stage.flow.lanes
             )
             self.facts.nodes[name] = facts

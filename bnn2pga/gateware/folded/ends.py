@@ -85,7 +85,7 @@ class Ends:
             return None
         # A row's place is free two clocks after its last beat.
         rows = ceil_div(int(times.offered[-1]) + 2, interval)
-        held = rows * len(flow.times)
+        held = rows * len(flow.times) - 1  # the FIFO holds one more at its output
         if self._paced:
             # A word is read, at the latest, a clock before the converter takes it.
             written = np.searchsorted(np.append(flow.times, flow.times + interval), times.taken - 1)

@@ -1,6 +1,6 @@
 """A layer's numbers, as the folded hardware stores them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import assert_never
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from bnn2pga.cells.csd import digit_count
 from bnn2pga.network import Ints, Linear, Network, Table, Thresholds, bits_for
 
+from ..lib.macro import Macro
 from .activations import RawSteps, Way, linear_way, stepped_ways
 from .digits import Digits
 
@@ -24,6 +25,12 @@ class Matrix:
     weights: Ints
     digits: Digits
     tops: Ints
+
+    @cached_property
+    def range(self) -> tuple[int, int]:
+        """The least and the largest weight, with that of a spare lane."""
+        filler = self.digits.filler
+        return int(self.weights.min(initial=filler)), int(self.weights.max(initial=filler))
 
     @cached_property
     def densities(self) -> list[NDArray[np.float64]]:
@@ -47,6 +54,8 @@ class FoldedLayer:
     ways: list[Way]
     row_classes: Ints
     column_classes: Ints
+    # Its shared trees with and without the activation, once lowered; all its sweeps reuse them.
+    trees: dict[bool, Macro] = field(default_factory=dict)
 
     @classmethod
     def of(cls, network: Network, name: str) -> "FoldedLayer":

@@ -1,6 +1,6 @@
 """The sweep of a layer: where its weights and constants lie, and the macros that use them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import assert_never
 
@@ -9,23 +9,31 @@ from amaranth.utils import ceil_log2
 
 from bnn2pga import limits
 from bnn2pga.network import ActivationFunction, Ints, Linear
+from bnn2pga.targets import family_for
 
 from ..lib.blocks import Store
 from ..lib.macro import Macro
 from .activations import Lookup, MultiplyShift, Search, SignBit, Way, Wired
+from .dsp import DspProducts, Fields
 from .layer import FoldedLayer
-from .pe import Factors, Pe, processing_elements, shared_tree
-from .sweep import READ_CLOCKS, Sweep
+from .pe import Factors, Pe, PePorts, processing_elements
+from .shared_tree import shared_tree
+from .sweep import Sweep
 
 _GUESSED_CLOCKS = 5  # the usual latency of a macro
+_DIRECT_PES = 4  # more would slow a block RAM's output beyond that of their weights
 
 
 @dataclass(frozen=True, eq=False)
 class LayerSweep(Sweep):
-    """A dense layer or a convolution, whose raw sums become codes in this `way`."""
+    """A dense layer or a convolution, whose raw sums become codes in this `way`.
+
+    The first `dsp_lanes` lanes of its first source are multiplied in DSP blocks.
+    """
 
     layer: FoldedLayer
     way: Way
+    dsp_lanes: int = 0
 
     @property
     def folding(self) -> tuple[object, ...]:
@@ -39,11 +47,15 @@ class LayerSweep(Sweep):
     @cached_property
     def is_tree(self) -> bool:
         """Whether the weights never change, so that the neurons can share adders."""
-        if self.addresses > 1:
-            return False
+        widest = max(scan.source.bits for scan in self.scans.values())
+        is_small = self.tree_bits <= limits.TREE_BITS // 2  # the rest is for its outputs
+        return self.addresses == 1 and is_small and 1 << widest <= limits.LEVELS
+
+    @cached_property
+    def tree_bits(self) -> int:
+        """The bits that one position's sums add up, before any sharing."""
         terms = self.layer.terms
-        size = sum(int(terms[name].sum()) * scan.source.bits for name, scan in self.scans.items())
-        return size <= limits.TREE_BITS
+        return sum(int(terms[name].sum()) * scan.source.bits for name, scan in self.scans.items())
 
     @property
     def is_possible(self) -> bool:
@@ -72,11 +84,10 @@ class LayerSweep(Sweep):
     def weight_store(self) -> Store:
         matrices = self.layer.matrices.items()
         bits = sum(self.live_lanes(name) * matrix.digits.stored_bits for name, matrix in matrices)
-        return Store(self.pe * bits, self.addresses)
+        return Store(self.pe * (bits + self.layer.sum_bits * bool(self.dsp_lanes)), self.addresses)
 
     @cached_property
-    def pes(self) -> list[Pe]:
-        """The PEs of a sweep that is no tree."""
+    def _factors(self) -> list[Factors]:
         sources = []
         for name, scan in self.scans.items():
             matrix = self.layer.matrices[name]
@@ -87,18 +98,52 @@ class LayerSweep(Sweep):
             )
             weights = weights.reshape(-1, self.pe, scan.simd)
             sources.append(Factors(scan.source.bits, weights, matrix.digits))
-        return processing_elements(sources, self.layer.top, self.pace.pipelining)
+        return sources
 
     @cached_property
+    def pes(self) -> list[Pe]:
+        """The PEs of a sweep that is no tree."""
+        first, *others = self._factors
+        in_logic = np.arange(first.weights.shape[2]) >= self.dsp_lanes
+        sources = [replace(first, weights=first.weights * in_logic), *others]
+        ports = PePorts(self.layer.top, has_carry=isinstance(self.way, SignBit) and in_logic.all())
+        return processing_elements(sources, ports, self.pace.pipelining)
+
+    @cached_property
+    def fields(self) -> Fields | None:
+        """How DSP blocks would take the first source's products, if they can."""
+        name, scan = next(iter(self.scans.items()))
+        low, high = self.layer.matrices[name].range
+        block_bits = family_for(self.pace.pipelining.target).inferred_costs.dsp_bits
+        fields = Fields.of(low, high, scan.source.bits, block_bits)
+        # A tool drops a block whose weights never change, and groups leave many of those.
+        is_full = self.addresses > 1 and self.live_lanes(name) == scan.simd
+        return fields if fields and is_full and fields.blocks(self.pe) else None
+
+    @cached_property
+    def dsp(self) -> DspProducts | None:
+        if not self.dsp_lanes or not self.fields:
+            return None
+        first, clocks = self._factors[0], self.pes[0].macro.latency
+        factors = replace(first, weights=first.weights[..., : self.dsp_lanes])
+        return DspProducts.of(factors, self.fields, self.layer.top, clocks, self.pace.pipelining)
+
+    @property
     def tree(self) -> Macro:
-        """Gives each channel's code if the way is `Wired`, else its raw sum."""
+        """From the scans' `real_lanes` to each channel's code if `Wired`, else its raw sum."""
+        is_wired = isinstance(self.way, Wired)
+        if is_wired not in self.layer.trees:
+            self.layer.trees[is_wired] = self._lowered()
+        return self.layer.trees[is_wired]
+
+    def _lowered(self) -> Macro:
         layer, channels = self.layer, np.arange(self.shape[2]).reshape(1, 1, -1)
         weights, tops, bits = [], [], []
         for name, scan in self.scans.items():
-            matrix = layer.matrices[name]
-            weights.append(scan.arrange(matrix, channels, 0)[0, 0, 0])
-            tops.append(np.resize(matrix.tops[scan.layout[0]], scan.simd))
-            bits.append(np.full(scan.simd, scan.source.bits))
+            matrix, real = layer.matrices[name], scan.real_lanes
+            weights.append(scan.arrange(matrix, channels, 0)[0, 0, 0][:, real])
+            tops.append(np.resize(matrix.tops, len(real)))
+            bits.append(np.full(len(real), scan.source.bits))
         activation: ActivationFunction = Linear(layer.excess)
         if isinstance(self.way, Wired):
             function = self.way.stairs.function(layer.excess)
@@ -111,16 +156,31 @@ class LayerSweep(Sweep):
         """Of what a PE hands on: a raw sum, or a code that needs no further work."""
         return self.bits if isinstance(self.way, Wired | SignBit) else self.layer.sum_bits
 
-    @property
-    def read_clocks(self) -> int:
-        """A tree that has its whole input in registers reads them as they are."""
-        is_dense = self.shape[:2] == (1, 1) and all(
-            scan.window.image[:2] == scan.window.kernel == (1, 1) and scan.window.padding == (0, 0)
+    @cached_property
+    def address_clocks(self) -> int:
+        """One counter gives the address, if a sum just reads one pixel's words in their order."""
+        is_direct = all(
+            scan.is_pointwise(self.shape) and scan.steps == self.steps
             for scan in self.scans.values()
         )
-        if is_dense and self.is_tree and all(s.depth == 1 for s in self.buffers.values()):
-            return 1
-        return READ_CLOCKS
+        return int(self.is_tree or not is_direct)
+
+    @cached_property
+    def buffer_clocks(self) -> int:
+        """A tree that has its whole input in registers reads them as they are."""
+        is_plain = self.is_tree and all(
+            scan.is_pointwise(self.shape) for scan in self.scans.values()
+        )
+        return int(not is_plain or any(store.depth > 1 for store in self.buffers.values()))
+
+    @cached_property
+    def mask_clocks(self) -> int:
+        """Where registers take cells, a few PEs that need no mask read the buffer directly."""
+        is_direct = not self.address_clocks and self.pe <= _DIRECT_PES
+        is_whole = all(scan.layout.min() >= 0 for scan in self.scans.values())
+        if is_direct and is_whole and self.pace.pipelining.registers_take_cells:
+            return 0
+        return self.buffer_clocks
 
     @property
     def weight_clocks(self) -> int:
@@ -131,7 +191,7 @@ class LayerSweep(Sweep):
     def tree_clocks(self) -> int:
         if not self.pace.exact:
             return _GUESSED_CLOCKS
-        return (self.tree if self.is_tree else self.pes[0].macro).latency
+        return (self.tree if self.is_tree else self.dsp or self.pes[0].macro).latency
 
     @property
     def entries(self) -> int:
@@ -179,8 +239,8 @@ class LayerSweep(Sweep):
         way = self.way
         assert isinstance(way, MultiplyShift)
         gains = Factors(self.layer.sum_bits, self.by_entry(way.gains)[..., None], way.digits)
-        top = (1 << way.width) - 1
-        return processing_elements([gains], top, self.pace.pipelining, has_addend=True)
+        ports = PePorts((1 << way.width) - 1, has_addend=True)
+        return processing_elements([gains], ports, self.pace.pipelining)
 
     @property
     def activation_clocks(self) -> int:

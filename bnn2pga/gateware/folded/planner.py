@@ -19,7 +19,7 @@ from .layer import FoldedLayer
 from .layer_sweep import LayerSweep
 from .plan import Entry, FoldedPlan
 from .stages import Gather, RunningArgmax, Stage
-from .sweep import PoolSweep, Sweep
+from .sweep import PoolSweep
 from .timing import Flow, Pace
 
 Choose = Callable[[str, Sequence[LayerSweep | PoolSweep]], LayerSweep | PoolSweep]
@@ -81,8 +81,9 @@ class Planner:
 
         def same(name: str, sweeps: Sequence[LayerSweep | PoolSweep]) -> LayerSweep | PoolSweep:
             chosen = estimate.stages[name]
-            assert isinstance(chosen, Sweep)
-            return next(sweep for sweep in sweeps if sweep.folding == chosen.folding)
+            assert isinstance(chosen, LayerSweep | PoolSweep)
+            found = next(sweep for sweep in sweeps if sweep.folding == chosen.folding)
+            return replace(chosen, scans=found.scans, pace=found.pace)
 
         plan = self._plan(estimate.interval, same, exact=True)
         assert plan is not None

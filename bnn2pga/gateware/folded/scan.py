@@ -19,8 +19,8 @@ class Scan:
 
     A pixel's channels fall into `blocks` that different neurons read. The buffer joins `pack` of
     the source's words into one of its own. Each step reads such a word at `taps` places (1, or
-    the whole kernel, along each axis). A scan that `slides` reads only the window's last column,
-    and keeps the others in registers.
+    the whole kernel, along each axis). A scan that `slides` reads each column of the image once,
+    and a delay line gives the window's taps.
     """
 
     source: Flow
@@ -66,9 +66,19 @@ class Scan:
         return [(row, column) for row in range(self.taps[0]) for column in columns]
 
     @property
-    def lead(self) -> int:
-        """The columns to read before a row's first window is whole."""
-        return (self.taps[1] - 1) * self.window.dilation[1] if self.slides else 0
+    def lag(self) -> int:
+        """The clocks from the read of a sliding window's own column to that of its last."""
+        reach = (self.taps[1] - 1) * self.window.dilation[1] - self.window.padding[1]
+        return reach if self.slides else 0
+
+    def columns(self, windows: int) -> int:
+        """The steps for a line of some `windows`."""
+        return max(windows, min(self.window.image[1], windows + self.lag))
+
+    def is_pointwise(self, shape: tuple[int, ...]) -> bool:
+        """Whether each pixel of a result of this shape reads the image's same pixel alone."""
+        image = self.window.image
+        return self.window == Window(image, (1, 1)) and shape[:2] == image[:2]
 
     @cached_property
     def word_ends(self) -> Ints:
@@ -86,6 +96,11 @@ class Scan:
         lanes = words[..., None] * self.source.lanes + np.arange(self.source.lanes)
         channels = lanes.reshape(len(words), -1) - self.source.skip
         return np.where((channels >= 0) & (channels < self.channels), channels, -1)
+
+    @property
+    def real_lanes(self) -> Ints:
+        """The lanes of the first step that carry a channel."""
+        return np.flatnonzero(np.resize(self.layout[0], self.simd) >= 0)
 
     def written(self, words: Ints) -> Ints:
         """When these words enter the buffer."""
@@ -121,7 +136,7 @@ class Scan:
         starts = (positions - positions[0]) * pitch
         times = np.add.outer(starts, np.arange(places.shape[1]) * tap_pitch)
         if axis == 1 and self.slides:
-            places, times = places[:, -1], times[:, -1]
+            places, times = positions, starts
         inside = (places >= 0) & (places < self.window.image[axis])
         places, times = places[inside], times[inside]
         read, first = np.unique(places, return_index=True)

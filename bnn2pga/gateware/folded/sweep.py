@@ -16,7 +16,6 @@ from ..lib.macro import Macro, argmax
 from .scan import Scan
 from .timing import Flow, Pace
 
-READ_CLOCKS = 3  # from a step to its codes: address, buffer, mask
 _TIMED_LINES = 8  # at each end of an image, by a plan that is not exact; more than padding spans
 
 
@@ -63,8 +62,34 @@ class Sweep(ABC):
         return 0
 
     @property
+    def address_clocks(self) -> int:
+        """From a step to the address of its word."""
+        return 1
+
+    @property
+    def buffer_clocks(self) -> int:
+        """From that address to the word."""
+        return 1
+
+    @property
+    def mask_clocks(self) -> int:
+        """From that word to the same with 0 in its padding and its spare lanes."""
+        return 1
+
+    @cached_property
+    def lag(self) -> int:
+        return max(scan.lag for scan in self.scans.values())
+
+    @cached_property
+    def slide_clocks(self) -> int:
+        """From that to a sliding window, with a clock to clear any columns of padding."""
+        sliding = (scan for scan in self.scans.values() if scan.slides)
+        return self.lag + any(scan.is_padded(1, self.shape[1]).any() for scan in sliding)
+
+    @property
     def read_clocks(self) -> int:
-        return READ_CLOCKS
+        """From a step to its codes."""
+        return self.address_clocks + self.buffer_clocks + self.mask_clocks + self.slide_clocks
 
     @property
     def folding(self) -> tuple[object, ...]:
@@ -88,11 +113,8 @@ class Sweep(ABC):
         blocks = next(iter(self.scans.values())).blocks
         folds = ceil_div(self.shape[2] // blocks, self.pe)
         height, width, _ = self.shape
-        return Counts(max(self.steps, self.words), folds, blocks, self.lead + width, height)
-
-    @cached_property
-    def lead(self) -> int:
-        return max(scan.lead for scan in self.scans.values())
+        columns = max(scan.columns(width) for scan in self.scans.values())
+        return Counts(max(self.steps, self.words), folds, blocks, columns, height)
 
     @property
     def busy(self) -> int:
@@ -123,7 +145,7 @@ class Sweep(ABC):
         return self.pitch - self.busy // self.shape[0] if self.shape[0] > 1 else 0
 
     def positions(self, axis: int) -> Ints:
-        return np.arange(-self.lead if axis else 0, self.shape[axis])
+        return np.arange(self.counts.columns if axis else self.counts.rows)
 
     @cached_property
     def _reads(self) -> dict[str, _Reads]:
@@ -135,7 +157,7 @@ class Sweep(ABC):
             rows, *row_times = scan.reads(0, lines, self.pitch)
             columns, *column_times = scan.reads(1, self.positions(1), clocks * folds * blocks)
             within = np.add.outer(np.arange(blocks) * clocks * folds, np.arange(scan.counts[0]))
-            within = within.ravel() + 1 + clocks - self.steps
+            within = within.ravel() + self.address_clocks + clocks - self.steps
             pixels = np.add.outer(rows * scan.window.image[1], columns)
             first, last = (
                 np.add.outer(np.add.outer(*pair), within).ravel()
@@ -180,7 +202,7 @@ class Sweep(ABC):
         times = fold * clocks + word
         times = np.add.outer(np.arange(self.shape[1] * blocks) * clocks * folds, times)
         times = np.add.outer(np.arange(self.shape[0]) * self.pitch, times).ravel()
-        first = self.start + self.lead + clocks - 1 + self.result_clocks + self.activation_clocks
+        first = self.start + clocks - 1 + self.result_clocks + self.activation_clocks
         return Flow(prod(self.shape), self.bits, self.lanes, first + times)
 
 

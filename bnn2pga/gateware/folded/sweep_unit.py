@@ -44,7 +44,9 @@ class _SweepUnit(StageUnit):
     def _announce(self, m: Module, loops: Loops) -> Value:
         """A pulse `NOTICE_CLOCKS` before each word of results."""
         sweep = self._sweep
-        done = loops.ends[0] & (loops.index[3] >= sweep.lead) if sweep.lead else loops.ends[0]
+        done = loops.ends[0]
+        if sweep.counts.columns > sweep.shape[1]:
+            done &= loops.index[3] < sweep.shape[1]
         clocks = sweep.result_clocks - NOTICE_CLOCKS
         if sweep.words == 1:
             return delay_flag(m, done, "done", clocks)
@@ -109,20 +111,33 @@ class LayerUnit(_SweepUnit):
     def elaborate(self, platform: Any) -> Module:
         m, sweep, place = Module(), self._sweep, self.site.place
         loops, instantiate = self._sequence(m), self.instantiator(m)
-        codes = Cat(
+        lanes = [
             read_windows(m, sweep, source, self.sources[source], loops, place, name)
             for source, name in zip(sweep.scans, identifiers(sweep.scans), strict=True)
-        )
+        ]
+        codes = Cat(lanes)
         if sweep.is_tree:
+            codes = Cat(
+                own.word_select(lane, scan.source.bits)
+                for own, scan in zip(lanes, sweep.scans.values(), strict=True)
+                for lane in scan.real_lanes.tolist()
+            )
             sums = instantiate(sweep.tree, codes, "tree")
-            parts = [sums[neuron] for neuron in sweep.neurons.ravel().tolist()]
+            parts = [[sums[neuron]] for neuron in sweep.neurons.ravel().tolist()]
         else:
-            pairs = enumerate(zip(sweep.pes, self._weights(m, loops), strict=True))
-            parts = [instantiate(pe.macro, Cat(codes, own), f"pe{n}")[0] for n, (pe, own) in pairs]
+            *rows, dsp_row = self._weights(m, loops)
+            pairs = enumerate(zip(sweep.pes, rows, strict=True))
+            parts = [instantiate(pe.macro, Cat(codes, row), f"pe{n}") for n, (pe, row) in pairs]
+            if dsp := sweep.dsp:
+                clocks = dsp.ready - sweep.pes[0].macro.latency
+                sums = [delay(m, part, "part", clocks) for part, _ in parts]
+                parts = [[part, Cat()] for part in dsp.add(m, instantiate, codes, dsp_row, sums)]
         if isinstance(sweep.way, SignBit):
             results = self._signs(m, loops, parts, sweep.way)
         else:
-            results = self._accumulate(m, loops, parts, sweep.result_bits, add)
+            results = self._accumulate(
+                m, loops, [part[0] for part in parts], sweep.result_bits, add
+            )
         notice = self._announce(m, loops)
         word = activate(m, sweep, self._serialise(m, loops, results), notice, place, instantiate)
         valid = delay_flag(m, notice, "valid", NOTICE_CLOCKS + sweep.activation_clocks)
@@ -130,18 +145,23 @@ class LayerUnit(_SweepUnit):
         return m
 
     def _weights(self, m: Module, loops: Loops) -> list[Value]:
-        """Each PE's stored bits, in the clock of the step's codes."""
+        """Each PE's stored bits and then the DSP blocks', in the clock of the step's codes."""
         sweep = self._sweep
         clocks = sweep.read_clocks - sweep.weight_clocks
-        stepping = delay_flag(m, loops.advance, "stepping", clocks)
-        address = Loops(m, [sweep.addresses], stepping, "weight_address").index[0]
-        stored = np.hstack([pe.stored for pe in sweep.pes])
+        address: Value = Cat(loops.index[:3])
+        if clocks or sweep.steps.bit_count() > 1 or sweep.counts.blocks > 1:
+            stepping = delay_flag(m, loops.advance, "stepping", clocks)
+            address = Loops(m, [sweep.addresses], stepping, "weight_address").index[0]
+        stored = [pe.stored for pe in sweep.pes]
+        stored.append(sweep.dsp.stored if sweep.dsp else stored[0][:, :0])
         placement = self.site.place(sweep.weight_store)
-        row = rom(m, address, stored, placement, "weights", sweep.weight_clocks)
-        ends = np.cumsum([0, *(pe.stored.shape[1] for pe in sweep.pes)]).tolist()
+        row = rom(m, address, np.hstack(stored), placement, "weights", sweep.weight_clocks)
+        ends = np.cumsum([0, *(own.shape[1] for own in stored)]).tolist()
         return [row[first:end] for first, end in pairwise(ends)]
 
-    def _signs(self, m: Module, loops: Loops, parts: list[Value], way: SignBit) -> list[Value]:
+    def _signs(
+        self, m: Module, loops: Loops, parts: list[list[Value]], way: SignBit
+    ) -> list[Value]:
         """Accumulators that give only their top bit.
 
         Each is 0 at a sum's first step. So its start can be ORed into it, or into the pins of its
@@ -156,12 +176,16 @@ class LayerUnit(_SweepUnit):
         starts = rom(m, fold, bits, self.site.place(store), "starts")
         starts = named(m, starts & first.replicate(len(starts)), "start")
         signs = []
-        for n, part in enumerate(parts):
-            start, total = starts.word_select(n, way.width), Signal(way.width, reset_less=True)
-            joined = (total | start[: len(part)]) + Cat(part, start[len(part) :])
-            joined = named(m, joined[: way.width], "joined")
-            m.d.sync += total.eq(Mux(goes_on, joined, 0))
-            signs.append(delay(m, joined[-1], "sign"))
+        for n, (part, carry) in enumerate(parts):
+            start, sign = starts.word_select(n, way.width), Signal(reset_less=True)
+            total = Signal(way.width - 1, reset_less=True)
+            low, given = total | start[:-1][: len(part)], Cat(part, start[len(part) :])
+            # A column below the others brings in the PE's last bit.
+            joined = named(m, Cat(Const(1), low) + Cat(carry.any(), given[: len(total)]), "joined")
+            m.d.sync += total.eq(Mux(goes_on, joined[1:], 0))
+            top = Mux(first, start[-1], sign) ^ part[len(total) : way.width].any()
+            m.d.sync += sign.eq(top ^ joined[-1])
+            signs.append(sign)
         return signs
 
 

@@ -12,7 +12,7 @@ from ..lib.counters import Loops
 from ..lib.delay import delay, delay_flag, named
 from ..lib.memories import Ring, Words
 from .scan import Scan
-from .sweep import READ_CLOCKS, Sweep
+from .sweep import Sweep
 
 
 def read_windows(
@@ -24,8 +24,16 @@ def read_windows(
     """
     scan, store = sweep.scans[source], sweep.buffers[source]
     ring = Ring(m, _packed(m, scan, words, name), store, place(store), f"{name}_buffer")
-    if sweep.read_clocks < READ_CLOCKS:
+    if not sweep.buffer_clocks:
         return ring.read(Const(0), clocks=0)
+    window, bits = scan.window, ring.address_bits
+    pixel = scan.blocks * scan.counts[0]
+    line = pixel * window.image[1]
+    strides = [0, 0, scan.counts[0], pixel * window.stride[1], line * window.stride[0]]
+    if not sweep.address_clocks:
+        word = ring.read(loops.offset([1, *strides[1:]], line * window.image[0], bits))
+        return _masked(m, sweep, scan, word, [Const(0)], loops, name) if sweep.mask_clocks else word
+
     advance, idle = loops.advance, Const(0)
     if scan.steps < sweep.steps:  # another source has more to add
         idle = Signal(name=f"{name}_idle")
@@ -34,26 +42,40 @@ def read_windows(
     if isinstance(idle, Signal):
         m.d.sync += idle.eq((idle | taps.ends[-1]) & ~loops.ends[0])
 
-    window, bits = scan.window, ring.address_bits
-    pixel = scan.blocks * scan.counts[0]
-    line = pixel * window.image[1]
-    strides = 0, 0, scan.counts[0], pixel * window.stride[1], line * window.stride[0]
     corner = loops.offset(strides, line * window.image[0], bits)
     within = taps.offset((1, pixel * window.dilation[1], line * window.dilation[0]), 0, bits)
     top, left = (scan.coordinates(axis, sweep.positions(axis)[:1])[0] for axis in range(2))
     read = {}
     for row, column in scan.ports:
-        shift = int(top[row] * line + left[column] * pixel) % store.depth
+        shift = int(top[row] * line + (0 if scan.slides else left[column]) * pixel) % store.depth
         address = delay(m, (corner + within + shift)[:bits], f"{name}_address")
         outside = _outside(sweep, scan, 0, row, loops, taps)
-        outside += _outside(sweep, scan, 1, column, loops, taps)
-        read[row, column] = _masked(m, scan, ring.read(address), [idle, *outside], taps, name)
-    rows, columns = scan.taps
-    if scan.slides:
-        for row, column in np.ndindex(rows, columns - 1):
-            later = read[row, columns - 1 - column]
-            read[row, columns - 2 - column] = delay(m, later, f"{name}_slid", window.dilation[1])
-    return named(m, Cat(read[tap] for tap in np.ndindex(rows, columns)), f"{name}_codes")
+        outside += [] if scan.slides else _outside(sweep, scan, 1, column, loops, taps)
+        read[row, column] = _masked(
+            m, sweep, scan, ring.read(address), [idle, *outside], taps, name
+        )
+    if not scan.slides:
+        return delay(m, named(m, Cat(read.values()), f"{name}_codes"), name, sweep.slide_clocks)
+    blanks = [
+        reduce(or_, _outside(sweep, scan, 1, column, loops, taps), Const(0))
+        for column in range(scan.taps[1])
+    ]
+    lines = (_slid(m, sweep, scan, word, blanks, name) for word in read.values())
+    return named(m, Cat(lines), f"{name}_codes")
+
+
+def _slid(
+    m: Module, sweep: Sweep, scan: Scan, word: Value, blanks: list[Value], name: str
+) -> Value:
+    """One line of a sliding window, from the image's columns as they pass."""
+    taps = [delay(m, word, f"{name}_slid", sweep.lag - scan.lag)]
+    for _ in blanks[1:]:
+        taps.insert(0, delay(m, taps[0], f"{name}_slid", scan.window.dilation[1]))
+    if sweep.slide_clocks == sweep.lag:
+        return Cat(taps)
+    blanks = [delay(m, blank, f"{name}_blank", sweep.read_clocks - 1) for blank in blanks]
+    masked = (Mux(blank, 0, tap) for blank, tap in zip(blanks, taps, strict=True))
+    return delay(m, Cat(masked), f"{name}_window")
 
 
 def _packed(m: Module, scan: Scan, words: Words, name: str) -> Words:
@@ -91,7 +113,7 @@ def _outside(
 
 
 def _masked(
-    m: Module, scan: Scan, word: Value, blanks: list[Value], taps: Loops, name: str
+    m: Module, sweep: Sweep, scan: Scan, word: Value, blanks: list[Value], taps: Loops, name: str
 ) -> Value:
     """The word a clock later, with 0 in the lanes that were blank or spare at its address."""
     blank, bits = reduce(or_, blanks), scan.source.bits
@@ -101,5 +123,6 @@ def _masked(
     for words, lanes in groupby(spare):
         span = slice(start, start := start + bits * len(list(lanes)))
         zero = reduce(or_, (taps.index[0] == n for n in words), blank)
-        m.d.sync += codes[span].eq(Mux(delay(m, zero, f"{name}_zero", 2), 0, word[span]))
+        zero = delay(m, zero, f"{name}_zero", sweep.address_clocks + 1)
+        m.d.sync += codes[span].eq(Mux(zero, 0, word[span]))
     return codes

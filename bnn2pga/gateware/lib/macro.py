@@ -1,10 +1,11 @@
 """Macros: netlists from `cells`, pipelined and written in a family's primitives."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from amaranth import EnableInserter, Module, Signal, Value
 from amaranth.lib import wiring
@@ -19,10 +20,15 @@ from bnn2pga.cells.polarity import settle_polarity
 from bnn2pga.cells.schedule import Schedule, schedule
 from bnn2pga.targets import GENERIC, cell_costs_for, family_for
 
+from ..tree.luts import linked, split
 from ..tree.node import Bus, NodeModule
 from .repeated import Repeated
 
-_USUAL_CHAIN = 8  # cells
+# The carries that a period allows for: of 8 cells, or of as many as take 0.9 ns where they are
+# fast. Two chains then fit a period as well.
+_CHAIN_CELLS, _CHAIN_TIME = 8, 900
+_LONG_CHAIN = 32  # cells; as long as any sum that a PE is likely to have
+ROUTED_REGISTER = 1 / 16  # of a cell: what a flip-flop that takes none is still worth avoiding
 
 
 @dataclass(frozen=True)
@@ -32,13 +38,15 @@ class Pipelining:
     target: str
     clock: float | None
     effort: int = 1
+    longest_chain: int | None = None  # in cells, instead of the clock's usual
 
     @classmethod
     def fast(cls, target: str = GENERIC.name) -> "Pipelining":
         """For a period of one carry chain and two LUTs, which counters and memories need anyway."""
         costs = cell_costs_for(target)
-        chain = costs.chain_delay + _USUAL_CHAIN * costs.carry_delay
-        return cls(target, 1e6 / (costs.register_delay + chain + 2 * costs.lut_delay))
+        chain = costs.chain_delay + max(_CHAIN_TIME, _CHAIN_CELLS * costs.carry_delay)
+        period = costs.register_delay + chain + 2 * costs.lut_delay
+        return cls(target, 1e6 / period)
 
     @property
     def registers_take_cells(self) -> bool:
@@ -47,7 +55,68 @@ class Pipelining:
     @cached_property
     def fabric(self) -> Fabric:
         fabric = fabric_for(self.target)
-        return fabric.at_clock(self.clock) if self.clock else fabric
+        fabric = fabric.at_clock(self.clock) if self.clock else fabric
+        return replace(fabric, longest_chain=self.longest_chain or fabric.longest_chain)
+
+    def variants(self) -> list["Pipelining"]:
+        """Itself, and with the longest chains of which a period holds two, and one.
+
+        Long chains have fewer ends to pay for, and short ones need fewer registers.
+        """
+        fabric, most = self.fabric, max(_LONG_CHAIN, fabric_for(self.target).longest_chain)
+        time = fabric.budget(self.clock) if self.clock else 0
+        fitting = (int((time / n - fabric.chain_delay) / fabric.carry_delay) for n in (2, 1))
+        lengths = sorted({min(cells, most) for cells in fitting if cells > fabric.longest_chain})
+        return [self, *(replace(self, longest_chain=cells) for cells in lengths)]
+
+    def cheapest(self, macros: Iterable["Macro"]) -> "Macro":
+        """Where a register takes no cell, it still has to be routed."""
+        weight = 1 if self.registers_take_cells else ROUTED_REGISTER
+        return min(macros, key=lambda macro: macro.area + weight * macro.registers.alone)
+
+
+class Registers(NamedTuple):
+    """Flip-flops that take a cell's output alone, and those that have no logic before them."""
+
+    behind_cells: int
+    alone: int
+
+
+def count_cells(block: Block, plan: Schedule, fabric: Fabric) -> float:
+    """A block's logic cells, with its chains linked as they will be written."""
+    if not fabric.chain_overhead:
+        return fabric.total_area(block.cells)
+    # The tools add as many cells around a run of chains as around one adder that they infer.
+    ends = max(1, family_for(fabric.family).inferred_costs.adder(16, 1) - 16.5)
+    cells = 0.0
+    for row in plan.cells.values():
+        luts, chains = split(row)
+        cells += sum(map(fabric.area, luts))
+        cells += sum(len(run) - 1 + ends for run in linked(chains, fabric.longest_chain))
+    return cells
+
+
+def count_registers(block: Block, plan: Schedule, arrivals: dict[str, int], end: int) -> Registers:
+    """The flip-flops from the stages in which a block's sources arrive up to stage `end`."""
+    made = {
+        bit >> 1: arrivals[source]
+        for source, codes in block.inputs.items()
+        for code in codes.values()
+        for bit in code
+    }
+    own: dict[int, int] = {}
+    uses = defaultdict(list)
+    for (stage, _), cells in plan.cells.items():
+        own |= {bit >> 1: stage for cell in cells for bit in cell.outputs}
+        for net in {bit >> 1 for cell in cells for bit in cell.inputs}:
+            uses[net].append(stage)
+    for net in {bit >> 1 for code in block.outputs.values() for bit in code}:
+        uses[net].append(end)
+    made |= own
+    uses.pop(0, None)
+    total = sum(stages[-1] - made[net] for net, stages in uses.items())
+    behind = sum(stages[0] > own[net] for net, stages in uses.items() if net in own)
+    return Registers(behind, total - behind)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +147,8 @@ class Macro:
         cls, block: Block, inputs: Word, outputs: Sequence[Word], pipelining: Pipelining
     ) -> "Macro":
         """A lowered node. An input that it does not read is `FALSE`."""
-        return cls._scheduled(_bitwise(block, inputs, outputs), outputs, pipelining)
+        block = _bitwise(block, inputs, outputs)
+        return pipelining.cheapest(cls._scheduled(block, outputs, v) for v in pipelining.variants())
 
     @classmethod
     def _scheduled(cls, block: Block, outputs: Sequence[Word], pipelining: Pipelining) -> "Macro":
@@ -86,6 +156,16 @@ class Macro:
         plan = schedule(netlist, ["x"], pipelining.clock)["x"]
         widths = tuple(map(len, outputs))
         return cls(block, netlist.fabric_of("x"), plan, len(block.inputs["x"]), widths, plan.end[0])
+
+    @cached_property
+    def registers(self) -> Registers:
+        first = self.first_stage
+        return count_registers(self.block, self.schedule, {"x": first}, first + self.latency)
+
+    @cached_property
+    def area(self) -> float:
+        """Its logic cells, without registers."""
+        return count_cells(self.block, self.schedule, self.fabric)
 
     @property
     def first_stage(self) -> int:

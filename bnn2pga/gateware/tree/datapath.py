@@ -13,7 +13,7 @@ from bnn2pga.gateware.core import PlainCore
 from bnn2pga.gateware.verilog import collector_paused
 from bnn2pga.network import Beats
 from bnn2pga.network.names import identifiers
-from bnn2pga.tools.manifest import CoreFacts, NodeFacts, ProbePoint
+from bnn2pga.tools.manifest import CoreFacts, ModuleFacts, ProbePoint
 
 from .node import Bus, NodeModule
 from .pipeline import TreePlan
@@ -89,10 +89,10 @@ class Datapath(PlainCore):
             self._feeds.append(Cat(*parts).eq(bus.signal))
             self.buses[name] = bus._replace(parts=parts)
 
-    def _node_facts(self, name: str) -> NodeFacts:
+    def _node_facts(self, name: str) -> ModuleFacts:
         cells = self.netlist.blocks[name].cells
         adders = [cell.chain for cell in cells if isinstance(cell, Adder)]
-        return NodeFacts(
+        return ModuleFacts(
             self.labels[name],
             area=self.netlist.area(name),
             stage=self.buses[name].stage,

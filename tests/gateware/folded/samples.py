@@ -30,11 +30,19 @@ def tabled(seed):
     return with_tables(tangled(seed), seed)
 
 
-def dense(sizes, levels=2, weights=BINARY, steps=1, is_class=True):
+def dense(sizes, levels=2, weights=BINARY, steps=1, is_class=True, final=None):
+    """`final` has the last layer's weights, if they are others."""
     rng, network = np.random.default_rng(0), Network()
     last = network.add("x", plain_input(sizes[:1], levels))
     for index, size in enumerate(sizes[1:], 1):
-        edges = {last: Edge(rng.choice(weights, (size, network.size(last))))}
+        edges = {
+            last: Edge(
+                rng.choice(
+                    weights if index < len(sizes) - 1 else final or weights,
+                    (size, network.size(last)),
+                )
+            )
+        }
         last = add_layer(
             network, f"dense{index}", (size,), edges, rng, steps * (index < len(sizes) - 1)
         )

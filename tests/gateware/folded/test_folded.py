@@ -1,16 +1,20 @@
 # amaranth: UnusedElaboratable=no
 import random
+from dataclasses import replace
 from operator import itemgetter
 
 import numpy as np
 import pytest
 from amaranth import ResetInserter, Signal
 
+from bnn2pga.checks import verify_design
 from bnn2pga.gateware.folded import Folded, Planner
 from bnn2pga.gateware.folded.activations import Lookup, MultiplyShift, Search, SignBit, Wired
 from bnn2pga.network import Edge, Network, Pool, Window
+from bnn2pga.targets import FAMILIES
 from bnn2pga.tools.ports import data_width
 from tests import networks
+from tests.checks.designs import write_design
 from tests.gateware.driver import check_rows, check_timing, exchange, framed, simulate, words
 from tests.gateware.folded import samples
 from tests.gateware.folded.samples import planned
@@ -58,8 +62,9 @@ def test_many_more_foldings(kind, seed):
         (samples.dense((7, 6, 4), 256, samples.THREE_BIT, 7, is_class=False), 25),
         (samples.dense((6, 3), 17, range(-400, 300), is_class=False), 9),
         (samples.scaled_scores(), 10),
+        (samples.dense((3, 2, 2), 256, range(-400, 300), steps=0, is_class=False), 1),
     ],
-    ids=["xor", "binary", "three bits", "wide weights", "gains"],
+    ids=["xor", "binary", "three bits", "wide weights", "gains", "wide codes"],
 )
 def test_dense_networks(network, interval):
     check(network, planned(Planner(network), interval, itemgetter(-1)))
@@ -102,9 +107,24 @@ def test_even_levels_are_a_multiply_and_a_shift(scales, zero, levels, tie):
     simulate(core, testbench)
 
 
+@pytest.mark.parametrize(
+    ("levels", "weights", "lanes"), [(256, samples.THREE_BIT, 2), (64, range(-100, 90), 3)]
+)
+def test_products_in_dsp_blocks(levels, weights, lanes):
+    network = samples.dense((9, 4), levels, weights, is_class=False)
+
+    def pick(sweeps):
+        wide = next(sweep for sweep in sweeps if sweep.scans["x"].simd == 3)
+        return replace(wide, dsp_lanes=lanes)
+
+    plan = planned(Planner(network), 9, pick)
+    assert plan.stages["dense1"].dsp
+    check(network, plan)
+
+
 def test_a_sliding_window_has_one_read_port_per_row():
     network = samples.residual()
-    plan = planned(Planner(network), 24, lambda sweeps: max(sweeps, key=lambda sweep: sweep.lead))
+    plan = planned(Planner(network), 24, lambda sweeps: max(sweeps, key=lambda sweep: sweep.lag))
     assert len(plan.stages["c"].scans["b"].ports) == 3
     check(network, plan)
 
@@ -197,3 +217,13 @@ def test_one_clock_of_reset_drops_everything_in_flight(small):
             await check_timing(ctx, core, network, networks.random_rows(network, 2, clocks))
 
     simulate(ResetInserter(reset)(core), testbench)
+
+
+@pytest.mark.parametrize("target", [name for name in FAMILIES if not FAMILIES[name].portable])
+def test_a_familys_primitives_give_the_same_sums(tmp_path, target):
+    network = samples.dense(
+        (12, 16, 4), 32, samples.THREE_BIT, is_class=False, final=samples.BINARY
+    )
+    design, _ = write_design(tmp_path, network, arch="folded", target=target, interval=16)
+    result = verify_design(design)
+    assert result.passed, str(result)
