@@ -1,0 +1,72 @@
+"""The designs of a network that are worth having on one target, from estimates."""
+
+from collections.abc import Iterator
+from math import inf
+
+from bnn2pga import progress
+from bnn2pga.cells import weighted_bits
+from bnn2pga.gateware.lib.fifo import FIFO_CLOCKS
+from bnn2pga.gateware.tree.pipeline import plan_tree
+from bnn2pga.network import Network
+from bnn2pga.options import Hardware
+from bnn2pga.results.exploration import DesignPoint
+from bnn2pga.targets import DEVICES, cell_costs_for, family_for
+
+from .cost import tree_cost
+from .fit_folded import FoldedFit, ladder, prices_for
+from .prices import Cost
+
+_QUICK_TREE_BITS = 100_000  # weighted bits that are lowered within seconds
+_WORTHWHILE = 0.85  # a slower design must have this share of the cells, or fit another device
+
+
+def design_points(network: Network, target: str) -> list[DesignPoint]:
+    """From the fastest to the smallest. For a device, only those that fit it."""
+    fit = FoldedFit(network, Hardware(target=target), Cost())
+    points: list[DesignPoint] = []
+    with progress.step(f"Estimating designs for {target}"):
+        found = [*_tree(network, target), *_folded(fit, target)]
+    for point in sorted(found, key=lambda point: (point.interval, point.cells)):
+        is_smaller = point.cells < _WORTHWHILE * min((p.cells for p in points), default=inf)
+        fits_more = set(point.devices).difference(*(p.devices for p in points))
+        if (is_smaller or fits_more) and (point.devices or target not in DEVICES):
+            points.append(point)
+    if not points:
+        raise fit.shortfall(DEVICES[target], None)
+    return points
+
+
+def _tree(network: Network, target: str) -> Iterator[DesignPoint]:
+    if weighted_bits(network) <= _QUICK_TREE_BITS:
+        plan = plan_tree(network, target=target)
+        cost = tree_cost(plan, prices_for(Hardware(target=target)))
+        latency = max(own.end[0] for own in plan.schedules.values()) + FIFO_CLOCKS
+        yield _point("tree", target, 1, latency, cell_costs_for(target).default_clock, cost)
+
+
+def _folded(fit: FoldedFit, target: str) -> Iterator[DesignPoint]:
+    doublings = [n for n in ladder(fit.longest) if n > fit.shortest and n.bit_count() == 1]
+    for interval in (fit.shortest, *doublings, fit.longest):
+        if design := fit.within(interval, target):
+            plan, clock = design.plan, design.prices.pipelining.clock
+            assert clock is not None
+            yield _point("folded", target, plan.interval, plan.exit.latency, clock, design.cost)
+
+
+def _point(
+    arch: str, target: str, interval: int, latency: int, clock: float, cost: Cost
+) -> DesignPoint:
+    devices = [DEVICES[target]] if target in DEVICES else family_for(target).usual_devices
+    return DesignPoint(
+        arch,
+        target,
+        interval,
+        latency,
+        round(clock, 1),
+        round(clock * 1e6 / interval, 3),
+        round(cost.cells),
+        cost.block_rams,
+        cost.dsps,
+        [d.name for d in devices if cost.fits(Cost(d.cells, d.block_rams, d.cells))],
+        f"--target {target} --arch {arch}" + f" --interval {interval}" * (arch == "folded"),
+    )

@@ -1,0 +1,53 @@
+"""What `explore` found."""
+
+from dataclasses import dataclass
+
+from .result import Count, Result, columns
+
+
+@dataclass(frozen=True)
+class DesignPoint:
+    """A design's estimates. `interval` and `latency` are in clocks; `options` build it.
+
+    `rows_per_second` holds at the clock that it is pipelined for. It fits each of the `devices`.
+    """
+
+    arch: str
+    target: str
+    interval: Count
+    latency: Count
+    clock_mhz: float
+    rows_per_second: float
+    cells: Count
+    block_rams: Count
+    dsps: Count
+    devices: list[str]
+    options: str
+
+
+@dataclass(frozen=True)
+class Explored(Result):
+    """For each target, the `designs` from the fastest to the smallest."""
+
+    designs: list[DesignPoint]
+
+    def lines(self) -> list[str]:
+        head = ["Interval", "Rows/s", "Latency", "Cells", "Block RAMs", "Fits", "Options"]
+        rows = [
+            [
+                f"{point.interval:,}",
+                f"{point.rows_per_second:,.0f}",
+                f"{point.latency:,}",
+                f"{point.cells:,}",
+                f"{point.block_rams:,}" + f" + {point.dsps} DSPs" * bool(point.dsps),
+                _devices(point.devices),
+                point.options,
+            ]
+            for point in self.designs
+        ]
+        note = "These are estimates. Interval and latency are in clocks."
+        return [*columns([head, *rows]), note, "Next: bnn2pga build MODEL OPTIONS"]
+
+
+def _devices(names: list[str]) -> str:
+    return f"{names[0]} and {len(names) - 1} more" if len(names) > 2 else ", ".join(names) or "-"
