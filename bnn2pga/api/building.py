@@ -8,15 +8,13 @@ from typing import Any
 from bnn2pga import progress
 from bnn2pga.checks import verify_netlist
 from bnn2pga.errors import ClockError, FitError
-from bnn2pga.flow.bitstream import board_clock, build_bitstream
-from bnn2pga.flow.board_top import bridge_cost, check_board
-from bnn2pga.flow.boards import Board, load_board
+from bnn2pga.flow.bitstream import build_bitstream
+from bnn2pga.flow.board import Board
+from bnn2pga.flow.board_plan import board_circuits, ready_board
 from bnn2pga.flow.compile import circuits
 from bnn2pga.flow.devices import synthesize_design
-from bnn2pga.flow.pins import check_pins
 from bnn2pga.flow.prices import Cost
 from bnn2pga.flow.synth import Synthesis
-from bnn2pga.network import Beats, Network
 from bnn2pga.options import Hardware, verb
 from bnn2pga.options.verbs import BuildOptions
 from bnn2pga.readers import ReaderCheck, ReadModel
@@ -111,38 +109,26 @@ def build(options: BuildOptions) -> Built:
     With a device, a `clock` or a `board`, the design is also placed and routed. Where the automatic
     fit chose a design that cannot be placed, the next smaller one is built instead.
     """
-    hardware, board, board_io = Hardware.of(options), options.board, options.board_io
+    hardware = Hardware.of(options)
     source = load_unchecked(options, options)
     feed = None if options.inputs is None else feed_for(source, options, options)
-    chosen, reserve = None, Cost()
-    if board is not None:
-        chosen = _checked_board(board, board_io, hardware, source.network)
-        hardware = replace(hardware, target=chosen.device.name)
-        if board_io == "uart":
-            row_bits = Beats.whole_input(source.network).width
-            reserve = Cost(*bridge_cost(chosen.device.family, row_bits))
+    network = source.network
+    board = None if options.board is None else ready_board(options, hardware, network)
     start = built = Built(_check_reading(source, feed))
     if not start.ok:
         return start
-    for circuit in islice(circuits(source.network, hardware, reserve), _ATTEMPTS):
+    designs = (
+        board_circuits(network, hardware, board) if board else circuits(network, hardware, Cost())
+    )
+    for circuit in islice(designs, _ATTEMPTS):
         with written(source, circuit, options) as (output, compiled):
-            built = _steps(replace(start, compile=compiled), output, feed, chosen, board_io)
+            built = _steps(replace(start, compile=compiled), output, feed, board)
         placed = built.board or built.synth
         if not placed or placed.fits is not False:
             break
         note = f"Tried {compiled.arch} at an interval of {compiled.interval} first: {placed.cause}."
         start = replace(start, notes=[*start.notes, note])
     return built
-
-
-def _checked_board(name: str | Path, io: str, hardware: Hardware, network: Network) -> Board:
-    """The board, or at once whatever refusal would otherwise come after the long steps."""
-    board = load_board(name, hardware.target)
-    check_board(network, board, io, reloadable=hardware.reloadable)
-    board_clock(board, hardware.clock)
-    if Path(name).suffix:
-        check_pins(board)
-    return board
 
 
 def _check_reading(source: ReadModel, feed: Feed | None) -> ReaderCheck | None:
@@ -156,9 +142,7 @@ def _check_reading(source: ReadModel, feed: Feed | None) -> ReaderCheck | None:
         return source.check(sample)
 
 
-def _steps(
-    built: Built, output: OutputFolder, feed: Feed | None, board: Board | None, io: str
-) -> Built:
+def _steps(built: Built, output: OutputFolder, feed: Feed | None, board: Board | None) -> Built:
     manifest = output.design.manifest
     if built.reader:
         output.record(output.findings.with_result("reader", built.reader))
@@ -173,7 +157,7 @@ def _steps(
     if built.ok:
         built = replace(built, netlist=_simulate_netlist(output, done.synthesis))
     if built.ok and board:
-        built = replace(built, board=_flashable(output, board, io))
+        built = replace(built, board=_flashable(output, board))
     return built
 
 
@@ -186,11 +170,11 @@ def _simulate_netlist(output: OutputFolder, synthesis: Synthesis) -> Verified:
     return Verified(found)
 
 
-def _flashable(output: OutputFolder, board: Board, io: str) -> Flashable:
+def _flashable(output: OutputFolder, board: Board) -> Flashable:
     result, folder = Flashable(board.name, board.device.name), output.design.folder
     files: Files = {}
     try:
-        made = build_bitstream(output.design, board, io)
+        made = build_bitstream(output.design, board)
     except ClockError as error:
         timing = replace(result, clock_mhz=error.clock_mhz, fmax_mhz=error.fmax_mhz)
         result, files = replace(timing, problem=str(error)), error.files

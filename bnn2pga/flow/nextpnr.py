@@ -19,6 +19,7 @@ _NO_ROOM = re.compile(
     r"|routing design failed|no bels remaining",
     re.IGNORECASE,
 )
+_HOLD = re.compile("Hold/min time violation")
 _DEFAULT_MHZ = 100  # only steers the placer
 
 
@@ -28,7 +29,8 @@ class Routing:
 
     fmax_mhz: float | None
     path: list[tuple[str, float]]
-    cells: int
+    cells: int | None  # None where the family counts them itself
+    hold_violations: int
     log: str
 
 
@@ -66,12 +68,13 @@ def nextpnr(folder: Path, device: Device, arguments: Sequence[str], clock: float
             raise FitError(f"the design cannot be placed and routed on {device.name}: {reason}")
         raise ToolError(f"{tool} failed: {reason}")
     report = json.loads((folder / "report.json").read_bytes())
-    cells = _cells(result.stdout, router)
+    cells = _cells(result.stdout, router) if router.logic_cell else None
+    holds = len(_HOLD.findall(result.stdout.rpartition("Routing complete")[2]))
     if not report["fmax"]:
-        return Routing(None, [], cells, result.stdout)
+        return Routing(None, [], cells, holds, result.stdout)
     slowest = min(report["fmax"], key=lambda name: report["fmax"][name]["achieved"])
     fmax = round(report["fmax"][slowest]["achieved"], 2)
-    return Routing(fmax, _critical_path(report, slowest), cells, result.stdout)
+    return Routing(fmax, _critical_path(report, slowest), cells, holds, result.stdout)
 
 
 def _cells(log: str, router: Router) -> int:

@@ -12,7 +12,8 @@ from typing import Any
 import msgspec
 
 from bnn2pga.results.synthesis import Hop
-from bnn2pga.targets import Device, Primitive, family_for, router_for
+from bnn2pga.targets import Device, Pin, Primitive, family_for, router_for
+from bnn2pga.targets.netlist import json_cell
 from bnn2pga.tools.manifest import Manifest
 from bnn2pga.tools.run import workspace
 
@@ -37,8 +38,9 @@ def route(
     # With no room for their flip-flops, the ports stay open.
     ports_timed = not costs.flip_flop_takes_cell or cells + len(bits) <= device.cells
     netlist = {"modules": {"top": _harness(module, router.flip_flop if ports_timed else None)}}
-    with workspace({NETLIST: msgspec.json.encode(netlist)}) as folder:
-        arguments = [*router.unpinned, *placer_arguments(manifest)]
+    pins = {} if router.unpinned else router.constraints({"clk": Pin(device.clock_pin)})
+    with workspace({NETLIST: msgspec.json.encode(netlist), **pins}) as folder:
+        arguments = [*(router.unpinned or router.pinning), *placer_arguments(manifest)]
         routing = nextpnr(folder, device, arguments, manifest.clock_mhz)
     return Timing(routing.fmax_mhz, _hops(routing.path, origins), ports_timed, routing.log)
 
@@ -62,26 +64,12 @@ def _harness(module: dict[str, Any], flip_flop: Primitive | None) -> dict[str, A
         pairs += [(bit, next(fresh)) for bit in sorted(ends["output"])]
         for data, held in pairs:
             own = {"clock": clock, "data": data, "held": held}
-            cells[f"$port{held}"] = _json_cell(flip_flop, own)
+            cells[f"$port{held}"] = json_cell(flip_flop, own)
     return {
         "attributes": {"top": 1},
         "ports": {"clk": {"direction": "input", "bits": [clock]}},
         "cells": cells,
         "netnames": {f"bit{bit}": {"bits": [bit]} for bit in sorted(nets - {clock})},
-    }
-
-
-def _json_cell(primitive: Primitive, nets: dict[str, int]) -> dict[str, Any]:
-    sides = {"input": primitive.inputs, "output": primitive.outputs}
-    return {
-        "type": primitive.kind,
-        "parameters": primitive.parameters,
-        "port_directions": {port: side for side, ports in sides.items() for port in ports},
-        "connections": {
-            port: [nets[net] if isinstance(net, str) else str(net)]
-            for ports in sides.values()
-            for port, net in ports.items()
-        },
     }
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from bnn2pga import progress
-from bnn2pga.targets import CellTypes, family_for
+from bnn2pga.targets import DEVICES, CellTypes, family_for
 from bnn2pga.tools.run import Files, run, workspace
 
 from .nextpnr import NETLIST, packed_cells
@@ -49,11 +49,12 @@ class Synthesis:
         return not self._count(self._types.unmodelled)
 
     def logic_cells(self) -> int:
-        """nextpnr's count after packing, which pays for carry chains; elsewhere Yosys's LUTs."""
+        """nextpnr's count after packing, which pays for carry chains; else the family's own."""
+        if self._types.count:
+            return self._types.count(self.module)
         if router := family_for(self.family).router:
             return packed_cells(self.netlist, router)
-        spans = sum(n * self._count(kind) for kind, n in self._types.carry_spans.items())
-        return max(self._count(self._types.luts), spans)
+        return self._count(self._types.luts)
 
     @property
     def _types(self) -> CellTypes:
@@ -70,7 +71,7 @@ def synthesize(sources: Files, top: str, target: str, *, map_memories: bool = Tr
         f"read_verilog -sv {' '.join(sources)}",
         "# ABC's closing self-check is a SAT call that does not finish on shared adder graphs.",
         "scratchpad -set abc9.verify 0",
-        *family.script(top, map_memories),
+        *family.script(top, map_memories, DEVICES[target].synthesis if target in DEVICES else ""),
         "setattr -mod -unset keep_hierarchy",
         "setattr -unset keep_hierarchy",
         "flatten",

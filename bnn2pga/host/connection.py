@@ -1,8 +1,11 @@
 """The host's end of the serial link that `network.link` describes."""
 
+import itertools
 import os
 import time
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, Self
 
 import numpy as np
@@ -12,10 +15,16 @@ from numpy.typing import NDArray
 from bnn2pga import progress
 from bnn2pga.errors import Bnn2pgaError, InputError
 from bnn2pga.network import Ints, Network, decode, encode, link
+from bnn2pga.targets.board import BAUD_RATES
 
 _TRIES = 4  # in a row without one good reply
 _IDENTITY_BYTES = 200  # about as long as an identity gets, for the time that it may take
-_POLL_SECONDS = 0.02
+_POLL_SECONDS = 0.01
+# The shares of the timeout that each rate gets, in each round of the search for the board's.
+_SEARCH = 0.08, 0.08, 0.2
+_PIECE, _WRITE_SECONDS = 4096, 60  # at the lowest rate, so many bytes take about half that time
+_SAFE_BAUD = 115_200  # every port takes it, so one that opens at it can search the others
+_ROWS = 4096  # that are packed at a time
 
 
 class BoardError(Bnn2pgaError):
@@ -25,20 +34,22 @@ class BoardError(Bnn2pgaError):
 class Connection:
     """A board that holds `network`, at a serial port. Use it in a `with` block.
 
-    A reply that is damaged, or `timeout` seconds late, is asked for again; `resent` counts these.
+    Without a `baud`, it tries the usual rates until the board answers. A reply that is damaged,
+    or `timeout` seconds late, is asked for again; `resent` counts these.
     """
 
     def __init__(
         self, port: str, network: Network, baud: int | None = None, timeout: float = 0.5
     ) -> None:
         self.port, self.network, self.timeout = port, network, timeout
-        self.baud = link.BAUD if baud is None else baud
+        self.baud = BAUD_RATES[0] if baud is None else baud
         self.resent = 0
         self._heard = False  # any byte since the last good reply
         self._introduction = b""  # a late repeat of it must not pass for a result
-        self._serial = self._open()
+        self._unfinished = b""  # the start of the next reply
+        self._serial = self._open(baud or _SAFE_BAUD)
         try:
-            self.identity = self._identify()
+            self.identity = self._identify(BAUD_RATES if baud is None else (baud,))
         except BaseException:
             self.close()
             raise
@@ -60,22 +71,26 @@ class Connection:
         """Rows of input codes to rows of output codes, as `Network.run` gives them."""
         inputs, outputs = self.identity.inputs, self.identity.outputs
         results = np.empty((len(codes), len(outputs.order)), np.int64)
-        step = max(1, self.identity.buffer // link.request_bytes(inputs))
         with progress.step(f"Running on the board at {self.port}", len(codes)) as advance:
-            for first in range(0, len(codes), step):
-                rows = inputs.pack(codes[first : first + step])
-                answers = self._ask(rows.reshape(len(rows), -1))
-                results[first : first + step] = outputs.unpack(
+            for first in range(0, len(codes), _ROWS):
+                rows = inputs.pack(codes[first : first + _ROWS])
+                answers = self._ask(rows.reshape(len(rows), -1), advance)
+                results[first : first + _ROWS] = outputs.unpack(
                     answers.reshape(len(rows), outputs.count, outputs.width)
                 )
-                advance(len(rows))
         return results
 
-    def _open(self) -> serial.Serial:
+    def _open(self, rate: int) -> serial.Serial:
         if not 0 < self.baud < 1 << 31:
             raise InputError(f"--baud {self.baud} is not a rate; give the one that `build` printed")
         try:
-            return serial.Serial(self.port, self.baud, timeout=_POLL_SECONDS, exclusive=True)
+            port = serial.Serial(
+                self.port,
+                rate,
+                timeout=_POLL_SECONDS,
+                write_timeout=_WRITE_SECONDS,
+                exclusive=True,
+            )
         except (OSError, ValueError) as error:
             number = getattr(error, "errno", None)
             reason = os.strerror(number) if number else error
@@ -83,80 +98,137 @@ class Connection:
                 f"cannot open the serial port {self.port}: {reason}; check --port, that you may "
                 "use it and that no other program does"
             ) from error
+        # An FTDI chip otherwise holds a short reply back for 16 ms. Only Linux has this request,
+        # and not every driver takes it.
+        with suppress(AttributeError, NotImplementedError, ValueError):
+            port.set_low_latency_mode(True)
+        return port
 
-    def _identify(self) -> link.Identity:
-        request, seconds = bytes([link.IDENTIFY]), self._seconds(_IDENTITY_BYTES)
-        for reply in (r for _ in range(_TRIES) for r in self._exchange(request, seconds)):
-            if not (identity := link.Identity.unpack(_octets(link.to_bits(reply)))):
-                continue  # the reply to a row that an earlier run left half sent
-            if identity.fingerprint != (wanted := link.fingerprint(self.network)):
-                raise BoardError(
-                    f"the board at {self.port} holds another network ({identity.fingerprint:016x}, "
-                    f"not {wanted:016x}); give the model and reading options that it was built "
-                    "from, or build and flash this one"
-                )
-            self._introduction = reply
-            return identity
-        raise self._no_answer()
+    def _identify(self, rates: Sequence[int]) -> link.Identity:
+        shares = _SEARCH if len(rates) > 1 else (1,) * _TRIES
+        for share, rate in itertools.product(shares, rates):
+            if not self._set_rate(rate):
+                continue
+            self._send(bytes([link.IDENTIFY]))
+            for reply in self._replies(share * self.timeout, _IDENTITY_BYTES):
+                # It may also be the reply to a row that an earlier run left half sent.
+                if identity := link.Identity.unpack(_octets(link.to_bits(reply))):
+                    self._check(identity)
+                    self._introduction = reply
+                    return identity
+        raise self._no_answer(f"{self.baud:,} baud" if len(rates) == 1 else "any usual rate")
 
-    def _ask(self, rows: link.Bits) -> link.Bits:
-        """The result's bits for each row's bits. All rows fit into the board's buffer."""
+    def _set_rate(self, rate: int) -> bool:
+        """Whether the port takes the rate. Setting one takes a USB request, so it is done once."""
+        try:
+            if self._serial.baudrate != rate:
+                self._serial.baudrate, self._unfinished = rate, b""
+        except (OSError, ValueError):
+            return False
+        self.baud = rate
+        return True
+
+    def _check(self, identity: link.Identity) -> None:
+        if identity.fingerprint != (wanted := link.fingerprint(self.network)):
+            raise BoardError(
+                f"the board at {self.port} holds another network ({identity.fingerprint:016x}, "
+                f"not {wanted:016x}); give the model and reading options that it was built "
+                "from, or build and flash this one"
+            )
+
+    def _ask(self, rows: link.Bits, advance: Callable[[int], None]) -> link.Bits:
+        """The result's bits for each row's bits.
+
+        As many rows as the board can buffer are in flight, and each reply lets another go out.
+        Replies come in order, so a row that a later one overtakes is lost.
+        """
         inputs, outputs = self.identity.inputs, self.identity.outputs
-        size = outputs.count * outputs.width
-        seconds = self._seconds(link.request_bytes(inputs) + link.reply_bytes(outputs))
-        seconds += self.identity.milliseconds / 1000
-        distinct, places = np.unique(rows, axis=0, return_inverse=True)
+        size, reply_bytes = outputs.count * outputs.width, link.reply_bytes(outputs)
+        window = max(1, self.identity.buffer // link.request_bytes(inputs))
+        seconds = self._line_seconds(link.request_bytes(inputs)) + self.identity.milliseconds / 1000
+        distinct, places, counts = np.unique(rows, axis=0, return_inverse=True, return_counts=True)
         answers = np.empty((len(distinct), size), np.uint8)
-        waiting = {index: link.crc(row) for index, row in enumerate(distinct)}
+        crcs, waiting = list(map(link.crc, distinct)), deque(range(len(distinct)))
+        in_flight: dict[int, int] = {}  # rows by their CRC, by which a reply names its row
+
+        def top_up() -> None:
+            requests = []
+            while waiting and len(in_flight) < window and crcs[waiting[0]] not in in_flight:
+                row = waiting.popleft()
+                in_flight[crcs[row]] = row
+                requests.append(bytes([link.ROW]) + link.to_bytes(distinct[row]))
+            self._send(b"".join(requests))
+
+        def send_again(lost: Iterable[int]) -> None:
+            for crc in list(lost):
+                waiting.append(in_flight.pop(crc))
+                self.resent += 1
+
         failures = 0
         while waiting:
-            # A reply names its row by the CRC, so no two rows of one CRC go out together.
-            sent = {crc: index for index, crc in waiting.items()}
-            requests = (bytes([link.ROW]) + link.to_bytes(distinct[n]) for n in sent.values())
+            top_up()
             failures += 1
-            for reply in self._exchange(b"".join(requests), seconds):
+            for reply in self._replies(self.timeout + seconds, reply_bytes, top_up):
                 bits = link.to_bits(reply)
                 crc = int.from_bytes(_octets(bits[size : size + link.CRC_BITS]), "little")
-                is_result = len(reply) + 1 == link.reply_bytes(outputs)
-                if is_result and crc in sent and reply != self._introduction:
-                    answers[sent[crc]], failures = bits[:size], 0
-                    del waiting[sent.pop(crc)]
-                if not sent:
+                is_result = len(reply) + 1 == reply_bytes and reply != self._introduction
+                if is_result and crc in in_flight:
+                    send_again(itertools.takewhile(crc.__ne__, in_flight))
+                    row, failures = in_flight.pop(crc), 0
+                    answers[row] = bits[:size]
+                    advance(int(counts[row]))
+                if not (waiting or in_flight):
                     break
             if failures == _TRIES:
-                raise self._no_answer()
-            self.resent += len(sent)
+                raise self._no_answer(f"{self.baud:,} baud")
+            send_again(in_flight)
         return answers[places.ravel()]
 
-    def _seconds(self, byte_count: int) -> float:
-        return self.timeout + 10 * byte_count / self.baud
+    def _line_seconds(self, byte_count: int) -> float:
+        return 10 * byte_count / self.baud
 
-    def _exchange(self, requests: bytes, seconds: float) -> Iterator[bytes]:
-        """Send requests, and yield each undamaged reply that comes within `seconds` of the last."""
-        try:
-            self._serial.write_timeout = self._seconds(len(requests))
-            self._serial.write(requests)
-            unfinished, deadline = b"", time.monotonic() + seconds
-            while time.monotonic() < deadline:
+    def _send(self, requests: bytes) -> None:
+        # In pieces, so that the port's one time limit serves rows of any length.
+        with self._port_errors():
+            for first in range(0, len(requests), _PIECE):
+                self._serial.write(requests[first : first + _PIECE])
+
+    def _replies(
+        self, seconds: float, size: int, when_read: Callable[[], None] = lambda: None
+    ) -> Iterator[bytes]:
+        """Each undamaged reply of about `size` bytes that starts within `seconds` of the last.
+
+        `when_read` is called after the replies of each read, so requests go out in batches too.
+        """
+        start, is_coming = time.monotonic(), False
+        while time.monotonic() < start + seconds + self._line_seconds(size if is_coming else 3):
+            with self._port_errors():
                 arrived = self._serial.read(max(1, self._serial.in_waiting))
-                self._heard |= bool(arrived)
-                *messages, unfinished = (unfinished + arrived).split(bytes([link.END]))
-                for reply in filter(link.is_whole, messages):
-                    self._heard, deadline = False, time.monotonic() + seconds
-                    yield reply
+            self._heard, is_coming = self._heard or bool(arrived), is_coming or bool(arrived)
+            *messages, self._unfinished = (self._unfinished + arrived).split(bytes([link.END]))
+            for reply in filter(link.is_whole, messages):
+                self._heard, start = False, time.monotonic()
+                yield reply
+            when_read()
+        self._unfinished = b""
+
+    @contextmanager
+    def _port_errors(self) -> Iterator[None]:
+        try:
+            yield
         except OSError as error:
             raise BoardError(
                 f"lost the serial port {self.port}: {error}; check the cable and run again"
             ) from error
 
-    def _no_answer(self) -> BoardError:
+    def _no_answer(self, rates: str) -> BoardError:
         if self._heard:
             return BoardError(
                 f"the device at {self.port} sends bytes, but no reply of a bnn2pga board at "
-                f"{self.baud:,} baud; check --port and --baud, and flash the bitstream"
+                f"{rates}; check --port and --baud, and flash the bitstream"
             )
         return BoardError(
-            f"the board at {self.port} did not answer in {_TRIES} tries; check --port and the "
+            f"the board at {self.port} did not answer at {rates}; check --port and the "
             "cable, and flash the bitstream that `bnn2pga build --board` made"
         )
 

@@ -5,7 +5,9 @@ from pathlib import Path
 
 from bnn2pga.errors import InputError
 
-from .declare import Options, option
+from .declare import Options, flag_of, option
+
+BAUD_RANGE = 1200, 12_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,19 +15,36 @@ class BoardOptions(Options):
     """What `build` needs to make a bitstream."""
 
     board: str | Path | None = option(
-        None, "B", "Make a bitstream: icebreaker, ulx3s or a .toml file."
+        None, "B", "Make a bitstream: a name from `bnn2pga boards`, or a .toml file."
     )
-    board_io: str = option(
-        "uart",
+    board_io: str | None = option(
+        None,
         "",
-        "Connect the network to the serial port (default), or to buttons and LEDs.",
+        "Connect the network to the serial line (default, if any), or to buttons and LEDs.",
         choices=("uart", "buttons"),
     )
+    baud: int | None = option(
+        None, "N", "The serial line's rate, if not the board's fastest.", within=BAUD_RANGE
+    )
+    uart: str | None = option(None, "RX,TX", "Pins for the serial line, into and out of the FPGA.")
+    buttons: str | None = option(None, "PIN,...", "Pins for the buttons; !PIN is active low.")
+    leds: str | None = option(None, "PIN,...", "Pins for the LEDs; !PIN is active low.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.board is None and self.board_io != "uart":
-            raise InputError("--board-io needs a --board; name one")
+        names = "board_io", "baud", "uart", "buttons", "leds"
+        given = [name for name in names if vars(self)[name] not in (None, "uart")]
+        if self.board is None and given:
+            raise InputError(f"{flag_of(given[0])} needs a --board; name one")
+
+
+@dataclass(frozen=True)
+class BoardsOptions(Options):
+    """List the boards that `build --board` knows by name.
+
+    Example:
+    bnn2pga boards
+    """
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +52,7 @@ class SerialOptions(Options):
     """Where `run` finds a board."""
 
     port: str | None = option(None, "SERIAL", "Run on the board at this serial port.")
-    baud: int | None = option(None, "N", "The port's rate, if the board sets its own.")
+    baud: int | None = option(None, "N", "The port's rate, if it is not a usual one.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -6,16 +6,19 @@ primitives. Nothing outside this package names a family.
 
 from bnn2pga.errors import InputError
 
+from .board import NamedBoard
 from .costs import BlockRam, CellCosts, InferredCosts
 from .device import Device
 from .ecp5 import ECP5
 from .family import CellTypes, Family
 from .generic import GENERIC
+from .gowin import GOWIN
 from .ice40 import ICE40
 from .router import BoardClock, ClockSource, Pin, Primitive, Router, Tool
 from .xc7 import XC7
 
 __all__ = [
+    "BOARDS",
     "DEVICES",
     "FAMILIES",
     "GENERIC",
@@ -30,6 +33,7 @@ __all__ = [
     "Device",
     "Family",
     "InferredCosts",
+    "NamedBoard",
     "Pin",
     "Primitive",
     "Router",
@@ -40,9 +44,10 @@ __all__ = [
     "router_for",
 ]
 
-FAMILIES = {family.name: family for family in (GENERIC, ICE40, ECP5, XC7)}
+FAMILIES = {family.name: family for family in (GENERIC, ICE40, ECP5, XC7, GOWIN)}
 SUGGESTED = ECP5  # named in advice and examples: its devices hold the most
 DEVICES = {device.name: device for family in FAMILIES.values() for device in family.devices}
+BOARDS = {board.name: board for family in FAMILIES.values() for board in family.boards}
 TARGETS = (*FAMILIES, *DEVICES)
 _ROUTERS = [family.router for family in FAMILIES.values() if family.router]
 TOOLS = {tool.name: tool for router in _ROUTERS for tool in (router.nextpnr, router.packer)}

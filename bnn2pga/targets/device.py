@@ -19,7 +19,11 @@ class Device:
     dsps: int = 0
     usual: bool = True  # the others are there for boards, and are taken only when named
     cell_costs: CellCosts | None = None  # where they differ from the family's
+    synthesis: str = ""  # its own options of the family's Yosys command
+    die: str = ""  # for tools that the `option` does not tell
+    clock_pin: str = ""  # for routing a core alone, where nextpnr will not choose a pin
 
     def filled_in(self, arguments: Iterable[str]) -> list[str]:
         """A tool's arguments, with this device's values for their `{fields}`."""
-        return [argument.format_map(vars(self)) for argument in arguments]
+        fields = vars(self) | {"option": self.option.format(package=self.package)}
+        return [argument.format_map(fields) for argument in arguments]

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from .board import NamedBoard
 from .costs import BlockRam, CellCosts, InferredCosts
 from .device import Device
 from .router import Router
@@ -22,9 +23,9 @@ class CellTypes:
     block_rams: str
     dsps: str | None = None
     unmodelled: str | None = None  # blocks that cannot be simulated once they are mapped
-    # Logic cells that a carry primitive takes beside the LUTs, and LUT places that it spans.
-    carry_cells: Mapping[str, int] = field(default_factory=dict)
-    carry_spans: Mapping[str, int] = field(default_factory=dict)
+    carry_cells: Mapping[str, int] = field(default_factory=dict)  # that one takes beside the LUTs
+    # The logic cells of a flat module in Yosys's JSON, where nextpnr does not count them.
+    count: Callable[[dict[str, Any]], int] | None = None
     reserved: str | None = None  # matches, in full, the names that no module of ours may take
     models: str  # Yosys's simulation models, below its `share` folder
     # The macros that other simulators need before the models, from the text of that file.
@@ -43,11 +44,11 @@ class SynthScript:
     logic: str
     unmapped: str = ""
 
-    def __call__(self, top: str, map_memories: bool) -> list[str]:
+    def __call__(self, top: str, map_memories: bool, options: str) -> list[str]:
         # Each stops before `check`, whose `autoname` can take longer than all the rest.
         if map_memories:
-            return [f"{self.command} -top {top} -run :check"]
-        part = f"{self.command}{self.unmapped} -top {top} -run"
+            return [f"{self.command}{options} -top {top} -run :check"]
+        part = f"{self.command}{options}{self.unmapped} -top {top} -run"
         return [f"{part} :{self.memories}", f"{part} {self.logic}:check"]
 
 
@@ -63,13 +64,15 @@ class Family:
     portable: bool = False  # its Verilog has no primitives, so any family can take it
     cell_name: str = "logic cell"  # the unit in which its area is given
     devices: tuple[Device, ...] = ()  # the usual ones come smallest first
+    boards: tuple[NamedBoard, ...] = ()
     vendor_tool: str | None = None  # routes it, if nextpnr cannot
     cell_costs: CellCosts
     inferred_costs: InferredCosts
     # A block RAM that tables must fill exactly, because this family's Verilog may land in it.
     filled_block_ram: BlockRam | None = None
     primitives: CellTypes
-    script: Callable[[str, bool], list[str]]  # from the top module, and whether to map memories
+    # From the top module, whether to map memories, and the device's own options.
+    script: Callable[[str, bool, str], list[str]]
     router: Router | None = None  # a family with devices has one
 
     @property

@@ -14,12 +14,15 @@ class Tool:
     name: str
     package: str
     extra: str | None = None
+    code: str | None = None  # starts one that is not a YoWASP tool
 
     @property
     def start(self) -> str:
         """The Python code that runs it on `sys.argv`."""
         entry = f"run_{self.name.replace('-', '_')}"
-        return f"import sys, {self.package} as tool; sys.exit(tool.{entry}(sys.argv[1:]))"
+        return (
+            self.code or f"import sys, {self.package} as tool; sys.exit(tool.{entry}(sys.argv[1:]))"
+        )
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Pin:
     name: str
     active_low: bool = False
     pull: Literal["UP", "DOWN", "NONE"] = "NONE"
+    standard: str = "LVCMOS33"  # on a chip that has to be told
 
 
 @dataclass(frozen=True)
@@ -71,11 +75,11 @@ class Router:
 
     nextpnr: Tool
     selecting: tuple[str, ...]  # the arguments that name the device
-    unpinned: tuple[str, ...]  # those that let it choose the pins
-    counting: tuple[str, ...]  # those with which it packs any netlist, to count its cells
-    logic_cell: str  # what its log calls one
+    unpinned: tuple[str, ...] | None  # those that let it choose the pins, if it can
+    counting: tuple[str, ...] = ()  # those with which it packs any netlist, to count its cells
+    logic_cell: str | None  # what its log calls one, unless the family counts them itself
     flip_flop: Primitive  # over the nets `clock`, `data` and `held`
-    # Changes a flat module in Yosys's JSON, to get round a fault of nextpnr.
+    # Changes a flat module in Yosys's JSON, into one that nextpnr routes well.
     repair: Callable[[dict[str, Any]], None] = lambda module: None
 
     package_name: Callable[[str], str]  # from a user's spelling to nextpnr's
@@ -90,3 +94,8 @@ class Router:
     packing: tuple[str, ...]  # its arguments, from `routed` to the file `bitstream`
     suffix: str  # of a bitstream
     flash: str  # the usual program that loads one
+
+    def constraints(self, pins: Mapping[str, Pin]) -> dict[str, str]:
+        """The file that puts each port bit on its pin."""
+        lines = (line for port, pin in pins.items() for line in self.constrain(port, pin))
+        return {self.pin_file: "\n".join(lines) + "\n"}

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from bnn2pga.flow.bitstream import board_clock
+from bnn2pga.flow.board_plan import on_serial_line
 from bnn2pga.flow.board_top import board_top
 
 needs_icarus = pytest.mark.skipif(not shutil.which("iverilog"), reason="needs Icarus Verilog")
@@ -64,13 +64,15 @@ endmodule
 
 def compile_board(design, board, rate_error=0.0):
     """The simulator's program for a design behind the serial bridge."""
-    clock = board_clock(board, design.manifest.clock_mhz)
-    top = board_top(design, board, "uart", clock)
+    board = on_serial_line(board)
+    clock = board.clock(design.manifest.clock_mhz)
+    baud = board.baud_at(clock)
+    top = board_top(design, board, clock)
     bench = BENCH.format(
         module=top.module,
         mhz=board.oscillator_mhz,
-        baud=board.baud * (1 + rate_error),
-        patience=30 + int(design.manifest.latency * board.baud / clock.mhz / 1e6),
+        baud=baud * (1 + rate_error),
+        patience=30 + int(design.manifest.latency * baud / clock.mhz / 1e6),
     )
     (design.folder / "bench.v").write_text(bench + top.verilog)
     command = ["iverilog", "-g2005", "-o", "board.vvp", "bench.v", design.verilog.name]

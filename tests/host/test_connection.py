@@ -169,7 +169,7 @@ def test_a_board_that_falls_silent_is_reported(board):
 @pytest.mark.parametrize(
     ("respond", "message"),
     [
-        (lambda burst: b"", "did not answer in 4 tries"),
+        (lambda burst: b"", "did not answer at any usual rate"),
         (lambda burst: burst, "sends bytes, but no reply"),
         (lambda burst: bytes(range(256)), "sends bytes, but no reply"),
     ],

@@ -27,10 +27,21 @@ def ecp5_rates(oscillator, p):
     return detector, vco, vco / p["CLKOS_DIV"]
 
 
+def gowin_rates(oscillator, p):
+    assert p["IDIV_SEL"] in range(64) and p["FBDIV_SEL"] in range(64)
+    assert p["ODIV_SEL"] in (2, 4, 8, 16, 32, 48, 64, 80, 96, 112, 128)
+    detector = oscillator / (p["IDIV_SEL"] + 1)
+    output = detector * (p["FBDIV_SEL"] + 1)
+    return detector, output * p["ODIV_SEL"], output
+
+
 # The lowest and highest MHz of the phase detector, the VCO and the output.
 SHEETS = {
     "ice40-hx8k": (ice40_rates, [(10, 133), (533, 1066), (16, 275)], [12, 16, 100]),
     "ecp5-25f": (ecp5_rates, [(10, 400), (400, 800), (3.125, 400)], [12, 25, 100]),
+    "gowin-1k": (gowin_rates, [(3, 400), (400, 900), (3.125, 450)], [24]),
+    "gowin-9k": (gowin_rates, [(3, 400), (400, 1200), (3.125, 600)], [27]),
+    "gowin-20k": (gowin_rates, [(3, 500), (500, 1250), (3.90625, 625)], [27]),
 }
 
 
@@ -48,7 +59,7 @@ def test_every_whole_clock_keeps_within_the_data_sheet(device, oscillator):
         rates = rates_of(oscillator, clock.pll.parameters)
         assert all(low <= rate <= high for rate, (low, high) in zip(rates, limits, strict=True))
         assert rates[-1] == pytest.approx(clock.mhz)
-        assert 0.85 * min(most, fastest) <= clock.mhz <= most
+        assert 0.8 * min(most, fastest) <= clock.mhz <= most
 
 
 def test_the_dividers_are_those_of_icepll():

@@ -1,18 +1,39 @@
 """The board's end of the serial link that `network.link` describes.
 
-It works bit by bit, which keeps it small and lets beats have any width.
+It works bit by bit, which keeps it small and lets beats have any width. A byte lasts at least 80
+clocks, so it takes several clocks per bit and decides everything from registers. That keeps it off
+the critical path.
 """
 
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
-from amaranth.lib import fifo, stream, wiring
+from amaranth.lib import memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from bnn2pga.network import Beats, link
 
 from ..core import beat_stream
-from .uart import Receiver, Transmitter
+from .uart import FRAME_BITS, Receiver, Transmitter
+
+_CLOCKS_PER_BYTE, _CLOCKS_PER_BEAT = 3 + 2 * link.BYTE_BITS, 2  # that `_Requests` takes
+_CLOCKS_TO_REPLY = 80  # from a result to its first byte
+_CRC_BYTES = link.CRC_BITS // link.BYTE_BITS
+
+
+def row_clocks(inputs: Beats, outputs: Beats, clocks_per_bit: float) -> float:
+    """The clocks that a row takes on the line, in its slower direction."""
+    return max(link.request_bytes(inputs), link.reply_bytes(outputs)) * FRAME_BITS * clocks_per_bit
+
+
+def spare_clocks(inputs: Beats, outputs: Beats, clocks_per_bit: float) -> float:
+    """The longest latency of a core that does not slow the line down.
+
+    The bridge passes one row at a time. It starts on the next while a reply's last CRC is sent.
+    """
+    parsing = _CLOCKS_PER_BYTE * link.request_bytes(inputs) + _CLOCKS_PER_BEAT * inputs.count
+    replying = (link.reply_bytes(outputs) - _CRC_BYTES - 1) * FRAME_BITS * clocks_per_bit
+    return row_clocks(inputs, outputs, clocks_per_bit) - parsing - _CLOCKS_TO_REPLY - replying
 
 
 def _crc_step(crc: Signal, bit: Value) -> Any:
@@ -20,8 +41,17 @@ def _crc_step(crc: Signal, bit: Value) -> Any:
     return crc.eq(crc[1:] ^ Mux(crc[0] ^ bit, link.CRC_POLYNOMIAL, 0))
 
 
+def _registered(m: Module, value: Value, name: str) -> Signal:
+    register = Signal(len(value), name=name, reset_less=True)
+    m.d.sync += register.eq(value)
+    return register
+
+
 class Bridge(wiring.Component):
-    """Sends the `rows` that arrive on `rx` to a core, one at a time, and its `results` to `tx`."""
+    """Sends the `rows` that arrive on `rx` to a core, one at a time, and its `results` to `tx`.
+
+    It keeps up with the line as long as the core's latency is within `spare_clocks`.
+    """
 
     def __init__(self, identity: link.Identity, clocks_per_bit: float) -> None:
         self._identity, self._clocks_per_bit = identity, clocks_per_bit
@@ -38,25 +68,19 @@ class Bridge(wiring.Component):
         m = Module()
         identity = self._identity
         m.submodules.receiver = receiver = Receiver(self._clocks_per_bit)
-        # One byte of its depth is the memory's output register.
-        m.submodules.buffer = buffer = fifo.SyncFIFOBuffered(width=8, depth=identity.buffer + 1)
-        m.submodules.requests = requests = _Requests(identity.inputs)
+        m.submodules.requests = requests = _Requests(identity.inputs, identity.buffer)
         m.submodules.replies = replies = _Replies(identity)
-        m.submodules.packer = packer = _Packer()
         m.submodules.transmitter = transmitter = Transmitter(self._clocks_per_bit)
         m.d.comb += [
             receiver.rx.eq(self.rx),
-            buffer.w_data.eq(receiver.byte),
-            buffer.w_en.eq(receiver.valid),
+            requests.byte.eq(receiver.byte),
+            requests.arrives.eq(receiver.valid),
             self.tx.eq(transmitter.tx),
         ]
-        wiring.connect(m, buffer.r_stream, requests.bytes)
         wiring.connect(m, requests.rows, wiring.flipped(self.rows))
         wiring.connect(m, requests.handover, replies.handover)
         wiring.connect(m, wiring.flipped(self.results), replies.results)
-        wiring.connect(m, replies.bits, packer.bits)
-        wiring.connect(m, packer.bytes, transmitter.bytes)
-        m.d.comb += packer.end.eq(replies.end)
+        wiring.connect(m, replies.bytes, transmitter.bytes)
         return m
 
 
@@ -67,70 +91,126 @@ _HANDOVER = wiring.Signature(
 
 
 class _Requests(wiring.Component):
-    """Bytes to beats. A row that a marker cuts short is completed with zeros."""
+    """Bytes to beats, through a ring of `buffer` bytes, which the host does not overfill.
 
-    def __init__(self, beats: Beats) -> None:
-        self._beats = beats
+    A row that a marker cuts short is completed with zeros.
+    """
+
+    def __init__(self, beats: Beats, buffer: int) -> None:
+        self._beats, self._buffer = beats, buffer
         super().__init__(
             {
-                "bytes": In(stream.Signature(8)),
+                "byte": In(8),
+                "arrives": In(1),
                 "rows": Out(beat_stream(beats)),
                 "handover": Out(_HANDOVER),
             }
         )
 
+    def _ring(self, m: Module, taken: Signal) -> tuple[Value, Value]:
+        """The oldest byte, and whether there is one. Both follow `taken` by two clocks."""
+        ring = memory.Memory(shape=8, depth=self._buffer, init=[], attrs={"no_rw_check": 1})
+        m.submodules.ring = ring
+        writer, reader = ring.write_port(), ring.read_port()
+        written, read = (Signal(len(writer.addr) + 1, name=name) for name in ("written", "read"))
+        m.d.comb += [writer.addr.eq(written), writer.data.eq(self.byte), writer.en.eq(self.arrives)]
+        m.d.comb += reader.addr.eq(read)
+        with m.If(self.arrives):
+            m.d.sync += written.eq(written + 1)
+        with m.If(taken):
+            m.d.sync += read.eq(read + 1)
+        waits = Signal()
+        m.d.sync += waits.eq(written != read)
+        return reader.data, waits
+
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        byte, handover, width = self.bytes.payload, self.handover, self._beats.width
+        rows, handover, width = self.rows, self.handover, self._beats.width
+        taken, in_row, shift = Signal(), Signal(), Signal()
+        oldest, waits = self._ring(m, taken)
+        byte, bit, data = (Signal(n, reset_less=True) for n in (8, 1, width))
         is_marker = byte[link.BYTE_BITS]
-        place = Signal(range(link.BYTE_BITS))
-        bit = ~is_marker & byte.bit_select(place, 1)
-        data = Signal(width, reset_less=True)
-        bits, beats = Signal(range(width + 1)), Signal(range(self._beats.count + 1))
-        crc = Signal(link.CRC_BITS)
-        m.d.comb += [
-            self.rows.payload.data.eq(data),
-            self.rows.payload.last.eq(beats == self._beats.count - 1),
-            handover.crc_bit.eq(crc[0]),
-        ]
-        with m.FSM() as fsm:
-            with m.State("idle"):
-                m.d.comb += self.bytes.ready.eq(1)
-                m.d.sync += [place.eq(0), beats.eq(0)]
-                with m.If(self.bytes.valid & (byte == link.ROW)):
-                    m.next = "bits"
-                with m.If(self.bytes.valid & (byte == link.IDENTIFY)):
-                    m.d.sync += handover.identify.eq(1)
+        is_row = _registered(m, byte == link.ROW, "is_row")
+        is_identify = _registered(m, byte == link.IDENTIFY, "is_identify")
+        place, bits = Signal(range(link.BYTE_BITS + 1)), Signal(range(width + 1))
+        beats, crc = Signal(range(self._beats.count + 1)), Signal(link.CRC_BITS)
+        byte_is_spent, beat_is_full = Signal(), Signal()
+        m.d.comb += [rows.payload.data.eq(data), handover.crc_bit.eq(crc[0])]
+        m.d.sync += [rows.payload.last.eq(beats == self._beats.count - 1), taken.eq(0), shift.eq(0)]
+        with m.If(shift):
+            m.d.sync += data.eq(Cat(data[1:], bit))
+        with m.If(shift | handover.shift):
+            m.d.sync += _crc_step(crc, Mux(shift, bit, crc[0]))
+
+        def go_on() -> None:
+            with m.If(byte_is_spent):
+                m.next = "fetch"
+            with m.Else():
+                m.next = "bit"
+
+        with m.FSM():
+            with m.State("fetch"):
+                m.d.sync += [byte.eq(oldest), taken.eq(waits), place.eq(0)]
+                with m.If(waits):
+                    m.next = "decode"
+            with m.State("decode"):
+                m.next = "dispatch"
+            with m.State("dispatch"):
+                m.d.sync += in_row.eq(in_row | is_row)
+                with m.If(in_row):
+                    m.next = "bit"
+                with m.Elif(is_identify):
+                    m.d.sync += [handover.identify.eq(1), handover.complete.eq(1), is_marker.eq(0)]
                     m.next = "complete"
-            with m.State("bits"), m.If(self.bytes.valid):
-                m.d.sync += [data.eq(Cat(data[1:], bit)), bits.eq(bits + 1), place.eq(place + 1)]
-                with m.If(place == link.BYTE_BITS - 1):
-                    m.d.comb += self.bytes.ready.eq(~is_marker)
-                    m.d.sync += place.eq(0)
-                with m.If(bits == width - 1):
+                with m.Else():
+                    m.next = "fetch"
+            with m.State("bit"):
+                m.d.sync += [shift.eq(1), bit.eq(byte[0] & ~is_marker), bits.eq(bits + 1)]
+                m.d.sync += beat_is_full.eq(bits == width - 1)
+                m.d.sync += byte_is_spent.eq((place == link.BYTE_BITS - 1) & ~is_marker)
+                with m.If(~is_marker):  # a marker stays, to start the next request
+                    m.d.sync += [byte.eq(byte[1:]), place.eq(place + 1)]
+                m.next = "shift"
+            with m.State("shift"):
+                with m.If(beat_is_full):
+                    m.d.sync += [rows.valid.eq(1), bits.eq(0)]
                     m.next = "beat"
+                with m.Else():
+                    go_on()
             with m.State("beat"):
-                m.d.comb += self.rows.valid.eq(1)
-                m.d.sync += bits.eq(0)
-                with m.If(self.rows.ready & self.rows.payload.last):
+                # The core's `ready` may come late in the clock, so only this register reads it.
+                with m.If(rows.ready):
+                    m.d.sync += rows.valid.eq(0)
+                with m.If(~rows.valid & rows.payload.last):
+                    m.d.sync += [handover.complete.eq(1), beats.eq(0), in_row.eq(0)]
                     m.next = "complete"
-                with m.Elif(self.rows.ready):
+                with m.Elif(~rows.valid):
                     m.d.sync += beats.eq(beats + 1)
-                    m.next = "bits"
-            with m.State("complete"):
-                m.d.comb += handover.complete.eq(1)
-                with m.If(handover.answered):
-                    m.d.sync += handover.identify.eq(0)
-                    m.next = "idle"
-        with m.If(handover.shift | (fsm.ongoing("bits") & self.bytes.valid)):
-            m.d.sync += _crc_step(crc, Mux(fsm.ongoing("bits"), bit, crc[0]))
+                    go_on()
+            with m.State("complete"), m.If(handover.answered):
+                m.d.sync += [handover.identify.eq(0), handover.complete.eq(0), place.eq(0)]
+                with m.If(is_marker):
+                    m.next = "dispatch"
+                with m.Else():
+                    m.next = "fetch"
         return m
 
 
-class _Replies(wiring.Component):
-    """A reply's bits, and then one more transfer with `end` high.
+def _selected(m: Module, bits: list[Value], index: Value, name: str) -> tuple[Value, int]:
+    """`bits[index]` through registered multiplexers of four, and the clocks that these take."""
+    clocks = 0
+    while len(bits) > 1:
+        fours = (Cat(bits[first : first + 4]) for first in range(0, len(bits), 4))
+        chosen = Cat(four.bit_select(index[2 * clocks : 2 * clocks + 2], 1) for four in fours)
+        bits, clocks = list(_registered(m, chosen, f"{name}{clocks}")), clocks + 1
+    return bits[0], clocks
 
-    It runs beside `_Requests`, as a core may give its first beats before it takes its last.
+
+class _Replies(wiring.Component):
+    """The bytes of each reply.
+
+    It runs beside `_Requests`, as a core may give its first beats before it takes its last. Each
+    bit is one `step`, which follows some clocks after its source and the byte register are ready.
     """
 
     def __init__(self, identity: link.Identity) -> None:
@@ -139,77 +219,66 @@ class _Replies(wiring.Component):
             {
                 "results": In(beat_stream(identity.outputs)),
                 "handover": In(_HANDOVER),
-                "bits": Out(stream.Signature(1)),
-                "end": Out(1),
+                "bytes": Out(stream.Signature(8)),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        bits, handover, results = self.bits, self.handover, self.results
-        identity = Const(int.from_bytes(self._packed, "little"), 8 * len(self._packed))
-        index = Signal(range(max(len(identity), self._width)))
-        crc = Signal(link.CRC_BITS)
-        sent = bits.valid & bits.ready
-        with m.If(sent & ~self.end):
-            m.d.sync += [index.eq(index + 1), _crc_step(crc, bits.payload)]
+        handover, results, sent = self.handover, self.results, self.bytes
+        index = Signal(range(max(8 * len(self._packed), self._width)))
+        # Sixteen constants are one LUT.
+        pairs = (self._packed[first : first + 2] for first in range(0, len(self._packed), 2))
+        words = (Const(int.from_bytes(pair, "little"), 16) for pair in pairs)
+        leaves = _registered(m, Cat(word.bit_select(index[:4], 1) for word in words), "leaves")
+        identity_bit, identity_clocks = _selected(m, list(leaves), index[4:], "identity")
+        result_bit, result_clocks = _selected(m, list(results.payload.data), index, "result")
 
-        def send(bit: Value, count: int, valid: Value | int = 1) -> Any:
-            """Offer `count` bits. The block that this opens runs as the last one is taken."""
-            # A bit every other clock is plenty, and keeps its selection off the critical path.
-            m.d.sync += [bits.payload.eq(bit), bits.valid.eq(valid & ~sent)]
-            done = sent & (index == count - 1)
-            with m.If(done):
-                m.d.sync += index.eq(0)
-            return m.If(done)
+        # A token passes along `wait`: through the multiplexers, `bit`, the step, and its effects.
+        clocks = max(identity_clocks + 1, result_clocks)
+        wait, is_idle, can_start = Signal(clocks + 2), Signal(init=1), Signal()
+        starts, step = is_idle & can_start & ~sent.valid, wait[-2]
+        m.d.sync += [wait.eq(Cat(starts, wait)), is_idle.eq(is_idle & ~starts | wait[-1])]
+
+        bit, is_last, was_last = (Signal(name=n, reset_less=True) for n in ("bit", "last", "done"))
+        crc, filled = Signal(link.CRC_BITS), Signal(range(link.BYTE_BITS))
+        is_empty = _registered(m, filled == 0, "is_empty")
+        is_full = _registered(m, filled == link.BYTE_BITS - 1, "is_full")
+        m.d.sync += [results.ready.eq(0), handover.shift.eq(0), handover.answered.eq(0)]
+        m.d.sync += was_last.eq(results.payload.last)
+        with m.If(sent.ready):
+            m.d.sync += sent.valid.eq(0)
+        with m.If(step):
+            m.d.sync += [_crc_step(crc, bit), index.eq(Mux(is_last, 0, index + 1))]
+            m.d.sync += sent.payload.eq(Cat(sent.payload[1 : link.BYTE_BITS], bit))
+            m.d.sync += [filled.eq(Mux(is_full, 0, filled + 1)), sent.valid.eq(is_full)]
+
+        def send(source: Value | int, count: int, ready: Value | int = 1) -> Any:
+            """Send `count` bits. The block that this opens runs at the last one's step."""
+            m.d.sync += [bit.eq(source), is_last.eq(index == count - 1)]
+            m.d.sync += can_start.eq(ready & ~results.ready)
+            return m.If(step & is_last)
 
         with m.FSM():
             with m.State("result"):
-                result_index = index[: (self._width - 1).bit_length()]
-                result_bit = results.payload.data.bit_select(result_index, 1)
                 with send(result_bit, self._width, results.valid):
-                    m.d.comb += results.ready.eq(1)
-                    with m.If(results.payload.last):
+                    m.d.sync += results.ready.eq(1)
+                    with m.If(was_last):
                         m.next = "request"
                 with m.If(handover.identify):
                     m.next = "identity"
-            with m.State("identity"), send(identity.bit_select(index, 1), len(identity)):
+            with m.State("identity"), send(identity_bit, 8 * len(self._packed)):
                 m.next = "request"
             with m.State("request"):
-                m.d.comb += handover.shift.eq(sent)
+                m.d.sync += handover.shift.eq(step)
                 with send(handover.crc_bit, link.CRC_BITS, handover.complete):
+                    m.d.sync += handover.answered.eq(1)
                     m.next = "check"
             with m.State("check"), send(crc[0], link.CRC_BITS):
                 m.next = "end"
-            with m.State("end"):
-                m.d.comb += [self.end.eq(1), handover.answered.eq(sent)]
-                m.d.sync += [bits.payload.eq(0), bits.valid.eq(~sent)]
-                with m.If(sent):
+            with m.State("end"):  # zeros fill the open byte
+                m.d.sync += [bit.eq(0), is_last.eq(1), can_start.eq(1)]
+                with m.If(step & is_empty):
+                    m.d.sync += [sent.payload.eq(link.END), sent.valid.eq(1), filled.eq(0)]
                     m.next = "result"
-        return m
-
-
-class _Packer(wiring.Component):
-    """Bits to bytes. At the `end` it fills the open byte with zeros and adds the end marker."""
-
-    def __init__(self) -> None:
-        super().__init__(
-            {"bits": In(stream.Signature(1)), "end": In(1), "bytes": Out(stream.Signature(8))}
-        )
-
-    def elaborate(self, platform: Any) -> Module:
-        m = Module()
-        byte = Signal(link.BYTE_BITS, reset_less=True)
-        count = Signal(range(link.BYTE_BITS + 1))
-        with m.If(count == link.BYTE_BITS):
-            m.d.comb += [self.bytes.payload.eq(byte), self.bytes.valid.eq(1)]
-            with m.If(self.bytes.ready):
-                m.d.sync += count.eq(0)
-        with m.Elif(self.end & (count == 0)):
-            m.d.comb += [self.bytes.payload.eq(link.END), self.bytes.valid.eq(1)]
-            m.d.comb += self.bits.ready.eq(self.bytes.ready)
-        with m.Else():
-            m.d.comb += self.bits.ready.eq(~self.end)
-            with m.If(self.bits.valid):
-                m.d.sync += [byte.eq(Cat(byte[1:], self.bits.payload)), count.eq(count + 1)]
         return m

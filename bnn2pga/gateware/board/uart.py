@@ -10,7 +10,7 @@ from amaranth.lib import cdc, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 LEAST_CLOCKS_PER_BIT = 8
-_FRAME_BITS = 10
+FRAME_BITS = 10
 
 
 def _pulses(m: Module, busy: Signal, *groups: list[float]) -> list[Signal]:
@@ -35,7 +35,7 @@ class Receiver(wiring.Component):
         line, busy = Signal(), Signal()
         m.submodules.synchronizer = cdc.FFSynchronizer(self.rx, line, init=1)
         # The start bit is noticed half a clock late on average.
-        middles = [(bit + 0.5) * self._clocks_per_bit - 0.5 for bit in range(_FRAME_BITS)]
+        middles = [(bit + 0.5) * self._clocks_per_bit - 0.5 for bit in range(FRAME_BITS)]
         start, data, stop = _pulses(m, busy, middles[:1], middles[1:-1], middles[-1:])
         m.d.sync += self.valid.eq(stop & line)
         with m.If(data):
@@ -48,6 +48,8 @@ class Receiver(wiring.Component):
 
 
 class Transmitter(wiring.Component):
+    """Sends each of the `bytes` on `tx`. It is ready again one clock after a stop bit."""
+
     def __init__(self, clocks_per_bit: float) -> None:
         self._clocks_per_bit = clocks_per_bit
         super().__init__({"bytes": In(stream.Signature(8)), "tx": Out(1, init=1)})
@@ -55,7 +57,7 @@ class Transmitter(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         unsent, busy = Signal(8), Signal()
-        ends = [(bit + 1) * self._clocks_per_bit for bit in range(_FRAME_BITS)]
+        ends = [(bit + 1) * self._clocks_per_bit for bit in range(FRAME_BITS)]
         next_bit, done = _pulses(m, busy, ends[:-1], ends[-1:])
         m.d.comb += self.bytes.ready.eq(~busy)
         with m.If(self.bytes.valid & ~busy):

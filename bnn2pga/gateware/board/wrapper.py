@@ -56,7 +56,8 @@ class CompiledCore:
 class Wrapper(wiring.Component):
     """A clock, a power-on reset, and a core behind its `front`.
 
-    Its ports are `oscillator` and those of the front. `inverted` masks each port's active-low
+    Its ports are those of the front, and `oscillator` unless the chip makes its own clock.
+     `inverted` masks each port's active-low
     bits. `steady` adds output ports that keep the given level.
     """
 
@@ -73,7 +74,9 @@ class Wrapper(wiring.Component):
         self._inverted, self._steady = inverted, steady
         self._pins = {name: port for name, port in front.signature.members.items() if port.is_port}
         outputs = dict.fromkeys(steady, wiring.Out(1))
-        super().__init__({"oscillator": wiring.In(1), **self._pins, **outputs})
+        is_fed = not clock.pll or "oscillator" in clock.pll.inputs.values()
+        self._inputs = {"oscillator": wiring.In(1)} if is_fed else {}
+        super().__init__({**self._inputs, **self._pins, **outputs})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -81,9 +84,9 @@ class Wrapper(wiring.Component):
         m.submodules.front = front = self._front
         self._core.attach(m, front.rows, front.results)
         for name, port in self._pins.items():
-            outer, inner, mask = getattr(self, name), getattr(front, name), self._inverted[name]
+            outer, inner, mask = vars(self)[name], vars(front)[name], self._inverted[name]
             m.d.comb += inner.eq(outer ^ mask) if port.flow == wiring.In else outer.eq(inner ^ mask)
-        m.d.comb += [getattr(self, name).eq(level) for name, level in self._steady.items()]
+        m.d.comb += [vars(self)[name].eq(level) for name, level in self._steady.items()]
         return m
 
     def _start(self, m: Module) -> None:
@@ -93,7 +96,8 @@ class Wrapper(wiring.Component):
         m.d.comb += start.clk.eq(sync.clk)
         locked, steady = Signal(init=1), Signal()
         if pll := self._clock.pll:
-            nets = {"oscillator": self.oscillator, "clock": sync.clk, "locked": locked}
+            nets = {name: vars(self)[name] for name in self._inputs}
+            nets |= {"clock": sync.clk, "locked": locked}
             m.submodules.pll = _instance(pll, nets)
         else:
             m.d.comb += sync.clk.eq(self.oscillator)
@@ -103,7 +107,9 @@ class Wrapper(wiring.Component):
             m.d.start += count.eq(0)
         with m.Elif(~count[-1]):
             m.d.start += count.eq(count + 1)
-        m.d.comb += sync.rst.eq(~count[-1])
+        resets = Signal(init=1)
+        m.d.start += resets.eq(~count[-1])
+        m.d.comb += sync.rst.eq(resets)
 
 
 def _instance(primitive: Primitive, nets: dict[str, Any]) -> Instance:

@@ -1,9 +1,12 @@
 """Lattice ECP5: LUT4s in pairs on a carry chain, LUT RAM, and block RAMs of 18 kbit."""
 
+import re
+
 from ..costs import BlockRam, CellCosts, InferredCosts
 from ..device import Device
 from ..family import CellTypes, Family, SynthScript
 from ..router import Pin, Primitive, Router, Tool
+from .boards import BOARDS
 from .pll import fastest_clock
 
 
@@ -23,10 +26,15 @@ def _lut_ram_cells(width: int, depth: int) -> float:
     return 6 * -(-width // 4) * slices + 0.75 * (width + 1) * (slices - 1)
 
 
+def _package_name(name: str) -> str:
+    """Part numbers shorten the names."""
+    return re.sub("^MG", "CSFBGA", re.sub("^BG", "CABGA", name.upper()))
+
+
 def _constrain(port: str, pin: Pin) -> list[str]:
     return [
         f'LOCATE COMP "{port}" SITE "{pin.name}";',
-        f'IOBUF PORT "{port}" IO_TYPE=LVCMOS33 PULLMODE={pin.pull};',
+        f'IOBUF PORT "{port}" IO_TYPE={pin.standard} PULLMODE={pin.pull};',
     ]
 
 
@@ -47,6 +55,7 @@ ECP5 = Family(
         Device("ecp5-um5g45f", "ecp5", 43848, 108, "--um5g-45k", "CABGA381", dsps=72, usual=False),
         Device("ecp5-um5g85f", "ecp5", 83640, 208, "--um5g-85k", "CABGA381", dsps=156, usual=False),
     ),
+    boards=BOARDS,
     cell_costs=CellCosts(
         lut_inputs=4,
         paired=False,
@@ -97,7 +106,7 @@ ECP5 = Family(
             {"CLK": "clock", "DI": "data"},
             {"Q": "held"},
         ),
-        package_name=str.upper,
+        package_name=_package_name,
         pin_file="pins.lpf",
         pinning=("--lpf", "pins.lpf"),
         constrain=_constrain,

@@ -10,7 +10,7 @@ from ..ice40 import ICE40
 _LOGIC_WORDS = 16  # a memory of up to this many words is built from logic; others stay whole
 
 
-def _script(top: str, map_memories: bool) -> list[str]:
+def _script(top: str, map_memories: bool, options: str) -> list[str]:
     return [
         f"synth -flatten -top {top} -run :fine",
         f"memory_map t:$mem_v2 r:SIZE<={_LOGIC_WORDS} %i",

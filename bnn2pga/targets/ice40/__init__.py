@@ -6,6 +6,7 @@ from ..costs import BlockRam, CellCosts, InferredCosts
 from ..device import Device
 from ..family import CellTypes, Family, SynthScript
 from ..router import Pin, Primitive, Router, Tool
+from .boards import BOARDS
 from .pll import fastest_clock
 from .twins import separate_twin_pins
 
@@ -48,12 +49,33 @@ ICE40 = Family(
         Device("ice40-hx8k", "ice40", 7680, 32, "--hx8k", "ct256"),
         Device("ice40-hx1k", "ice40", 1280, 16, "--hx1k", "tq144", usual=False),
         Device("ice40-lp1k", "ice40", 1280, 16, "--lp1k", "cm121", usual=False),
-        Device("ice40-up3k", "ice40", 2800, 20, "--up3k", "uwg30", dsps=4, usual=False),
+        Device(
+            "ice40-up3k",
+            "ice40",
+            2800,
+            20,
+            "--up3k",
+            "uwg30",
+            dsps=4,
+            usual=False,
+            cell_costs=_ULTRA_PLUS,
+        ),
         Device("ice40-hx4k", "ice40", 3520, 20, "--hx4k", "tq144", usual=False),
         Device("ice40-lp4k", "ice40", 3520, 20, "--lp4k", "cm225", usual=False),
-        Device("ice40-u4k", "ice40", 3520, 20, "--u4k", "sg48", dsps=4, usual=False),
+        Device(
+            "ice40-u4k",
+            "ice40",
+            3520,
+            20,
+            "--u4k",
+            "sg48",
+            dsps=4,
+            usual=False,
+            cell_costs=_ULTRA_PLUS,
+        ),
         Device("ice40-lp8k", "ice40", 7680, 32, "--lp8k", "cm225", usual=False),
     ),
+    boards=BOARDS,
     cell_costs=_COSTS,
     inferred_costs=InferredCosts(
         measured=True,

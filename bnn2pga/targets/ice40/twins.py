@@ -3,20 +3,23 @@
 Our adders avoid that. Synthesis can still bring it about, by merging two nets that are equal.
 """
 
-import itertools
 from typing import Any
 
-_FIRST_PIN = f"{0xAAAA:016b}"
+from ..netlist import fresh_nets, json_cell
+from ..router import Primitive
+
+_BUFFER = Primitive(
+    "SB_LUT4",
+    {"LUT_INIT": f"{0xAAAA:016b}"},
+    {"I0": "net", "I1": 0, "I2": 0, "I3": 0},
+    {"O": "twin"},
+)
 
 
 def separate_twin_pins(module: dict[str, Any]) -> None:
     """Feed the second of such pins through a buffer, in Yosys's JSON of a flat module."""
     cells = module["cells"]
-    nets = [cell["connections"].values() for cell in cells.values()]
-    nets.append([port["bits"] for port in module["ports"].values()])
-    nets.append([name["bits"] for name in module["netnames"].values()])
-    numbers = (bit for own in nets for bits in own for bit in bits if isinstance(bit, int))
-    fresh = itertools.count(max(numbers, default=1) + 1)
+    fresh = fresh_nets(module)
     twins: dict[int, int] = {}
     # The LUT must follow its carry, or the two no longer share a cell.
     for kind, first, second in (("SB_CARRY", "I0", "I1"), ("SB_LUT4", "I1", "I2")):
@@ -26,9 +29,4 @@ def separate_twin_pins(module: dict[str, Any]) -> None:
                 pins[second] = [twins.setdefault(net, next(fresh))]
     for net, twin in twins.items():
         module["netnames"][f"twin{twin}"] = {"bits": [twin]}
-        cells[f"$twin{twin}"] = {
-            "type": "SB_LUT4",
-            "parameters": {"LUT_INIT": _FIRST_PIN},
-            "port_directions": dict.fromkeys(("I0", "I1", "I2", "I3"), "input") | {"O": "output"},
-            "connections": {"I0": [net], "I1": ["0"], "I2": ["0"], "I3": ["0"], "O": [twin]},
-        }
+        cells[f"$twin{twin}"] = json_cell(_BUFFER, {"net": net, "twin": twin})

@@ -1,10 +1,21 @@
 """AMD (Xilinx) 7-series: LUT6s that give two functions of five inputs. Vivado routes it."""
 
+import re
 from dataclasses import replace
+from typing import Any
 
 from ..costs import CellCosts
 from ..ecp5 import ECP5
 from ..family import CellTypes, Family, SynthScript
+
+_LUTS = "LUT|INV|SRL"
+
+
+def _count(module: dict[str, Any]) -> int:
+    """Its LUTs, and at least the four places of each CARRY4."""
+    kinds = [cell["type"] for cell in module["cells"].values()]
+    return max(sum(bool(re.match(_LUTS, kind)) for kind in kinds), 4 * kinds.count("CARRY4"))
+
 
 XC7 = Family(
     name="xc7",
@@ -28,11 +39,11 @@ XC7 = Family(
     # Like ECP5, it has LUT RAM, block RAMs of 18 kbit and flip-flops to spare.
     inferred_costs=replace(ECP5.inferred_costs, measured=False),
     primitives=CellTypes(
-        luts="LUT|INV|SRL",
+        luts=_LUTS,
         flip_flops="FD[RSCP]E",
         block_rams="RAMB",
         unmodelled="RAM(?!32M$)",
-        carry_spans={"CARRY4": 4},
+        count=_count,
         reserved=r"LUT\d\w*|CARRY\d|FD[RSCP]E|INV",
         models="xilinx/cells_sim.v",
     ),

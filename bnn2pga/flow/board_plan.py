@@ -1,0 +1,159 @@
+"""Readies a board for a network, and chooses a design that suits the board's link.
+
+Whatever must be refused is refused here, before the long steps.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import msgspec
+import networkx as nx
+
+from bnn2pga.errors import FitError, InputError
+from bnn2pga.gateware.board import row_clocks, spare_clocks
+from bnn2pga.network import Beats, Network, bits_for
+from bnn2pga.options import Hardware
+from bnn2pga.options.board import BoardOptions
+from bnn2pga.targets import router_for
+from bnn2pga.tools.run import command, complaint, run, workspace
+
+from .board import Board
+from .board_file import listed_pins, pulled, serial_pins
+from .board_top import bridge_cost, top_codes
+from .boards import load_board
+from .compile import Compilation, circuits
+from .nextpnr import NETLIST
+from .prices import Cost
+
+_LEAST_SPARE = 0.02  # of a row's time on the line: where replies leave no time, this is lost
+_BUTTON_SECONDS = 0.01  # a result that comes this soon after a press seems immediate
+
+
+def ready_board(options: BoardOptions, hardware: Hardware, network: Network) -> Board:
+    """The board with the user's pins and rate, and with only the serial line or the buttons."""
+    assert options.board is not None
+    if hardware.reloadable:
+        raise InputError("nothing on a --board would load the weights; leave out --reloadable")
+    board = _with_users_pins(load_board(options.board, hardware.target), options)
+    given = "buttons" if options.buttons and not options.uart else None
+    io = options.board_io or given or ("uart" if board.uart or not board.buttons else "buttons")
+    board = on_serial_line(board, options.baud) if io == "uart" else on_buttons(board, network)
+    if options.baud and not board.uart:
+        raise InputError("--baud is the rate of a serial line, which buttons lack; leave it out")
+    [(commonest, uses)] = Counter(pin.name for pin in board.pins).most_common(1)
+    if uses > 1:
+        raise InputError(f"{board.name}: pin {commonest} is used {uses} times; give it one use")
+    clock = board.clock(hardware.clock)
+    if board.uart:
+        board.baud_at(clock)
+    router = router_for(board.device.name)
+    for tool in (router.nextpnr, router.packer):
+        command(tool.name)
+    if not board.is_known:
+        check_pins(board)
+    return board
+
+
+def _with_users_pins(board: Board, options: BoardOptions) -> Board:
+    if options.uart:
+        if len(ends := listed_pins("--uart", options.uart)) != 2:
+            raise InputError("--uart takes two pins, into and out of the FPGA; give RX,TX")
+        board = replace(board, uart=serial_pins(*ends), most_baud=None, is_known=False)
+    if options.buttons:
+        buttons = tuple(map(pulled, listed_pins("--buttons", options.buttons)))
+        board = replace(board, buttons=buttons, is_known=False)
+    if options.leds:
+        return replace(board, leds=listed_pins("--leds", options.leds), is_known=False)
+    # Some boards have an LED on a pin that is now put to another use.
+    used = board.buttons if options.board_io == "buttons" or options.buttons else board.uart or ()
+    taken = {pin.name for pin in used if board.is_known or options.uart or options.buttons}
+    return replace(board, leds=tuple(pin for pin in board.leds if pin.name not in taken))
+
+
+def on_serial_line(board: Board, baud: int | None = None) -> Board:
+    if not board.uart:
+        buttons = "--board-io buttons" if board.buttons else "--buttons and --leds"
+        raise InputError(
+            f"{board.name} has no serial line; give the pins of an adapter with --uart RX,TX, "
+            f"or use {buttons}"
+        )
+    if not board.oscillator:
+        raise InputError(
+            f"{board.name} has no crystal, and its own oscillator is too rough for a serial line; "
+            "use --buttons, or describe it with a clock pin in a .toml file"
+        )
+    if baud and board.most_baud and baud > board.most_baud:
+        raise InputError(
+            f"the serial port of {board.name} carries up to {board.most_baud:,} baud; lower --baud"
+        )
+    return replace(board, buttons=(), internal_clock=None, baud=baud or board.baud)
+
+
+def on_buttons(board: Board, network: Network) -> Board:
+    counts = [sum(map(bits_for, tops)) for tops in top_codes(network)]
+    sides = zip(counts, (board.buttons, board.leds), ("buttons", "LEDs"), strict=True)
+    for needed, pins, kind in sides:
+        if needed > len(pins):
+            raise InputError(
+                f"the network needs {needed:,} {kind}, and {board.name} has {len(pins)}; "
+                f"use {'--board-io uart' if board.uart else '--uart RX,TX'}, "
+                f"or give more pins with --{kind.lower()}"
+            )
+    board = replace(board, uart=None, buttons=board.buttons[: counts[0]])
+    if board.internal_clock:
+        return replace(board, oscillator=None, oscillator_mhz=board.internal_clock.mhz)
+    return board
+
+
+def check_pins(board: Board) -> None:
+    """Have nextpnr look up the package and the pins, which takes seconds where a build is long."""
+    device, router = board.device, router_for(board.device.name)
+    pins = {f"pin_{pin.name}": pin for pin in board.pins}
+    nets = {port: {"bits": [net]} for net, port in enumerate(pins, 2)}
+    ports = {port: {"direction": "input", **bits} for port, bits in nets.items()}
+    module = {"attributes": {"top": 1}, "ports": ports, "cells": {}, "netnames": nets}
+    router.repair(module)
+    files = {NETLIST: msgspec.json.encode({"modules": {"top": module}}), **router.constraints(pins)}
+    arguments = [*device.filled_in(router.selecting), *router.pinning]
+    with workspace(files) as folder:
+        arguments += ["--json", NETLIST, "--pack-only"]
+        result = run(router.nextpnr.name, arguments, folder, check=False)
+    if result.returncode:
+        reason = complaint(result).splitlines()[0].removeprefix("ERROR: ").rstrip(".")
+        raise InputError(
+            f"{board.name}: nextpnr does not accept it for {device.name}: {reason}; "
+            "compare the package and the pins with the board's schematic"
+        )
+
+
+def board_circuits(network: Network, hardware: Hardware, board: Board) -> Iterator[Compilation]:
+    """Designs for the board, best first.
+
+    Unless the user has set the rate or a fixed architecture, that is the smallest one that keeps
+    up with the link. If none that is so fast fits, it is the fastest that does.
+    """
+    hardware, reserve = replace(hardware, target=board.device.name), Cost()
+    clock, inputs = board.clock(hardware.clock), Beats.whole_input(network)
+    clocks, link = _BUTTON_SECONDS * clock.mhz * 1e6, "the buttons"
+    if board.uart:
+        baud = board.baud_at(clock)
+        reserve = Cost(*bridge_cost(board.device.family, inputs.width, baud))
+        outputs, per_bit = Beats.whole_output(network), clock.mhz * 1e6 / baud
+        on_line = row_clocks(inputs, outputs, per_bit)
+        clocks = max(spare_clocks(inputs, outputs, per_bit), _LEAST_SPARE * on_line)
+        link = "the serial line"
+    is_free = hardware.arch in (None, "folded") and hardware.interface == "stream"
+    if is_free and not hardware.interval:
+        # The bridge waits for each result, and a row spends up to an interval in each node.
+        interval = max(1, int(clocks) // (nx.dag_longest_path_length(network.graph) + 1))
+        note = (
+            f"This is the smallest design that keeps up with {link}; for a faster core, give an "
+            f"--interval below {interval:,}."
+        )
+        with suppress(FitError):
+            for circuit in circuits(network, replace(hardware, interval=interval), reserve):
+                yield replace(circuit, notes=[*circuit.notes, note])
+            return
+    yield from circuits(network, hardware, reserve)
