@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .api.building import build as build
     from .api.checking import verify as verify
     from .api.compiling import compile as compile
+    from .api.exploring import explore as explore
     from .api.proving import prove as prove
     from .api.reading import inspect as inspect
     from .api.reading import read as read
@@ -34,6 +35,7 @@ _EXPORTS = {
     "api.building": ("build",),
     "api.checking": ("verify",),
     "api.compiling": ("compile",),
+    "api.exploring": ("explore",),
     "api.proving": ("prove",),
     "api.reading": ("inspect", "read"),
     "api.running": ("run",),

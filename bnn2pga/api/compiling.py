@@ -47,6 +47,7 @@ class Compiled(Result):
     notes: list[str]
     predicted_cells: int | None = None
     predicted_block_rams: int | None = None
+    predicted_dsps: int = 0
     bus: str | None = None
 
     @property
@@ -62,10 +63,12 @@ class Compiled(Result):
     def lines(self) -> list[str]:
         lines = [*self.notes, self.headline]
         if self.predicted_cells is not None:
-            cells = counted(self.predicted_cells, "logic cell")
-            lines.append(
-                f"Predicted: {cells}, {counted(self.predicted_block_rams or 0, 'block RAM')}."
-            )
+            parts = {
+                "logic cell": self.predicted_cells,
+                "block RAM": self.predicted_block_rams or 0,
+            }
+            parts |= {"DSP block": self.predicted_dsps} if self.predicted_dsps else {}
+            lines.append(f"Predicted: {', '.join(counted(n, part) for part, n in parts.items())}.")
         return [*lines, f"Next: bnn2pga verify {shell_word(self.folder)}"]
 
 
@@ -128,6 +131,7 @@ def written(
             notes + kept,
             manifest.details.predicted_cells,
             manifest.details.predicted_block_rams,
+            manifest.details.predicted_dsps,
             manifest.bus,
         )
         yield OutputFolder(folder, design), compiled

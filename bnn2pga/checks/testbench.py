@@ -7,12 +7,12 @@ from bnn2pga.tools.manifest import Manifest
 from bnn2pga.tools.netlist import model_text
 
 from .bus.harness import clocks_per_row
-from .engines.engine import to_hex
 from .ports import port_widths
 from .stimulus import all_rows, input_count, random_rows, work_per_row
 from .templates import render
 
 _ROWS = range(4, 257)
+_LARGE_ROW = 1 << 16  # codes, from which two rows fill files that are large enough
 _WORK = 1 << 24  # keeps Icarus to seconds on a large design
 _WORK_PER_CLOCK = 1 << 10
 
@@ -22,6 +22,7 @@ def testbench_files(manifest: Manifest, network: Network, verilog: str) -> dict[
     clocks = clocks_per_row(manifest) if manifest.bus else manifest.interval
     work = work_per_row(network) + _WORK_PER_CLOCK * clocks
     count = min(max(_WORK // work, _ROWS[0]), _ROWS[-1])
+    count = 2 if len(manifest.input.order) >= _LARGE_ROW else count
     few = input_count(network) <= count
     rows = (all_rows(network) if few else random_rows(network, count)).astype(np.int64)
     ports, top = port_widths(manifest.stream_core), manifest.top
@@ -46,4 +47,8 @@ def testbench_files(manifest: Manifest, network: Network, verilog: str) -> dict[
 
 
 def _vectors(beats: Beats, codes: Ints) -> str:
-    return "".join(f"{to_hex(beat)}\n" for beat in beats.pack(codes).reshape(-1, beats.width))
+    """A line of hexadecimal digits per beat."""
+    bits = np.pad(beats.pack(codes).reshape(-1, beats.width), ((0, 0), (0, -beats.width % 4)))
+    digits = np.packbits(bits.reshape(len(bits), -1, 4), axis=2, bitorder="little")[:, ::-1, 0]
+    lines = np.pad(digits, ((0, 0), (0, 1)), constant_values=16)
+    return np.frombuffer(b"0123456789abcdef\n", np.uint8)[lines].tobytes().decode()

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 class ExploreOptions(Reading):
     """List the designs worth having, from estimates: rate, size, devices and options.
 
+    MODEL may also be an output folder, whose report then shows them.
+
     Example:
     bnn2pga explore examples/digits.npz --target ice40
     """

@@ -13,6 +13,7 @@ from bnn2pga.errors import InputError
 from .board import BoardOptions, SerialOptions
 from .data import Data
 from .declare import Options, option
+from .explore import ExploreOptions
 from .hardware import Hardware
 from .reading import Reading
 from .train import TrainOptions
@@ -149,6 +150,7 @@ VERBS: dict[str, type[Options]] = {
     "synth": SynthOptions,
     "run": RunOptions,
     "inspect": InspectOptions,
+    "explore": ExploreOptions,
     "train": TrainOptions,
     "examples": ExamplesOptions,
 }

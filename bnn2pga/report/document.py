@@ -24,6 +24,7 @@ def page(design: Design, found: Findings) -> str:
     """The whole of `report.html`. The commands that it suggests are for use inside the folder."""
     manifest, network, units = design.manifest, design.network, found.compile.units
     facts, shapes = describe(network), terms.shape_texts(network)
+    designs = found.explore.designs if found.explore else []
     drawn, more_grids = grids(network)
     return TEMPLATES.get_template("page.html").render(
         version=version("bnn2pga"),
@@ -44,6 +45,8 @@ def page(design: Design, found: Findings) -> str:
         grids=drawn,
         more_grids=more_grids,
         area=charts.area(design, found),
+        designs=designs,
+        designs_plot=designs and plot.designs_plot(designs, (manifest.arch, manifest.interval)),
         sizes=[(size, plot.score_text(size)) for size in network.sizes],
         sizes_plot=network.sizes and plot.sizes_plot(network.sizes),
         pipeline=charts.pipeline(design, found),

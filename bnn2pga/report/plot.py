@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import floor, log10
 
 from bnn2pga.network import TrainedSize
+from bnn2pga.results.exploration import DesignPoint
 
 from .templating import TEMPLATES
 
@@ -50,7 +51,11 @@ class _Axis:
             choices = [[k * s for k in range(floor(low / s), floor(high / s) + 1)] for s in steps]
         inside = [[value for value in values if low <= value <= high] for values in choices]
         values = next((values for values in inside if len(values) <= _TICKS), inside[-1])
-        return [(self(value), f"{value:,.10g}") for value in values]
+        return [(self(value), _tick_text(value)) for value in values]
+
+
+def _tick_text(value: float) -> str:
+    return f"{value / 1e6:,.10g} M" if value >= 1e6 else f"{value:,.10g}"
 
 
 def scatter(
@@ -84,3 +89,12 @@ def sizes_plot(sizes: Sequence[TrainedSize]) -> str:
         for x in sizes
     ]
     return scatter(points, f"cells on {first.target}", first.metric + ", %" * _is_share(first))
+
+
+def designs_plot(designs: Sequence[DesignPoint], built: tuple[str, int]) -> str:
+    """Cells against rate. `built` is the architecture and the interval of the design to mark."""
+    points = [
+        Point(max(x.rows_per_second, 1), x.cells, x.options, (x.arch, x.interval) == built)
+        for x in designs
+    ]
+    return scatter(points, "rows per second", "cells", log_y=True)

@@ -8,6 +8,7 @@ import msgspec
 
 from bnn2pga.errors import InputError
 
+from .exploration import Explored
 from .proof import Proof
 from .reader import ReaderCheck
 from .result import Count, plain
@@ -15,8 +16,8 @@ from .scores import Inputs, Scores
 from .simulation import Verification
 from .synthesis import Flashable, Synthesized
 
-Step = Literal["reader", "verify", "prove", "data", "synth", "netlist", "board"]
-Finding = ReaderCheck | Verification | Proof | Scores | Synthesized | Flashable
+Step = Literal["reader", "verify", "prove", "data", "synth", "netlist", "board", "explore"]
+Finding = ReaderCheck | Verification | Proof | Scores | Synthesized | Flashable | Explored
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class Findings:
     synth: Synthesized | None = None
     netlist: Verification | None = None
     board: Flashable | None = None
+    explore: Explored | None = None
     failures: list[FailedCheck] = field(default_factory=list)
 
     @classmethod
@@ -119,5 +121,7 @@ class Findings:
                 return title, title, result.problem
             case Flashable():
                 return result.board, f"The bitstream for {result.board}", result.problem
+            case Explored():
+                return "", "", None
             case _:
                 assert_never(result)

@@ -135,3 +135,9 @@ def test_names_are_text(arch):
     if shutil.which("iverilog"):
         subprocess.run(["iverilog", "-o", "bench", "top.v", "top_tb.v"], cwd=folder, check=True)
         subprocess.run(["vvp", "bench"], cwd=folder, check=True)
+
+
+def test_explore_puts_a_folders_designs_into_its_report(compiled):
+    designs = bnn2pga("explore", compiled, "--json").json["designs"]
+    assert results(compiled)["explore"]["designs"] == designs
+    assert designs[0]["options"] in (compiled / "report.html").read_text("utf-8")

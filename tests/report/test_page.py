@@ -257,7 +257,7 @@ def suggested(text):
 
 def test_routing_is_suggested_only_where_it_can_work():
     synth = RESULTS["synth"] | {"target": "ice40-hx8k", "fmax_mhz": None, "problem": None}
-    assert suggested(page(xor(), {"synth": synth}))[-1][-2:] == ["--target", "ice40-hx8k"]
+    assert "<code>bnn2pga synth . --route --target ice40-hx8k<" in page(xor(), {"synth": synth})
     text = page(xor(), target="xc7")
     assert "Vivado" in text and not any("--route" in words for words in suggested(text))
 
