@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .api.checking import verify as verify
     from .api.compiling import compile as compile
     from .api.exploring import explore as explore
+    from .api.listing import boards as boards
     from .api.proving import prove as prove
     from .api.reading import inspect as inspect
     from .api.reading import read as read
@@ -36,6 +37,7 @@ _EXPORTS = {
     "api.checking": ("verify",),
     "api.compiling": ("compile",),
     "api.exploring": ("explore",),
+    "api.listing": ("boards",),
     "api.proving": ("prove",),
     "api.reading": ("inspect", "read"),
     "api.running": ("run",),

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from bnn2pga.errors import InputError
 
-from .board import BoardOptions, SerialOptions
+from .board import BoardOptions, BoardsOptions, SerialOptions
 from .data import Data
 from .declare import Options, option
 from .explore import ExploreOptions
@@ -152,5 +152,6 @@ VERBS: dict[str, type[Options]] = {
     "inspect": InspectOptions,
     "explore": ExploreOptions,
     "train": TrainOptions,
+    "boards": BoardsOptions,
     "examples": ExamplesOptions,
 }
