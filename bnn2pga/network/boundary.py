@@ -1,5 +1,6 @@
 """The model's own values to codes, and back. This runs on the host, never in hardware."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,14 @@ from .nodes import Floats, Input, Ints, Output
 FLOAT32_ROUNDING = 2.0**-22
 
 
-def encode(network: Network, values: NDArray[Any], first_row: int = 0) -> Ints:
+def encode(
+    network: Network,
+    values: NDArray[Any],
+    place: Callable[[int], str] = lambda row: f"row {row + 1}",
+) -> Ints:
     """Rows in the model's units, shaped or flat, to rows of codes.
 
-    `first_row` is the number of rows that came before these, for messages.
+    `place` names the row of an index, for messages.
     """
     width = len(network.input_levels)
     values = np.asarray(values)
@@ -41,10 +46,8 @@ def encode(network: Network, values: NDArray[Any], first_row: int = 0) -> Ints:
         if bad.any():
             row, column = np.argwhere(bad)[0]
             value = flat[row, columns][column]
-            place = repr(node.names[column]) if node.names else columns.start + column + 1
-            raise InputError(
-                f"row {first_row + row + 1}, column {place}: {_problem(node, column, value)}"
-            )
+            name = repr(node.names[column]) if node.names else columns.start + column + 1
+            raise InputError(f"{place(int(row))}, column {name}: {_problem(node, column, value)}")
     return codes
 
 

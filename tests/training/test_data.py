@@ -111,6 +111,7 @@ def test_a_table_of_words_alone_is_matched():
 def test_numbers_among_words_are_categories_too():
     found = dataset(["2", "4", "more"] * 4, list("aA") * 6, list("fny") * 4, [0, 1] * 6)
     assert found.categories == (("2", "4", "more"), ("A", "a"), ("f", "n", "y"))
+    assert dataset(["no", "yup"] * 2, [0, 1] * 2).categories == (("no", "yup"),)
 
 
 @pytest.mark.parametrize(

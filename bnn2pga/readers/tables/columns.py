@@ -114,7 +114,9 @@ def _holds_words(counts: Counter[str]) -> bool:
     )
     is_grade = len(numbers) <= _FEW_GRADES and words >= max(3, counts.total() / 100)
     mixes_letters = len(values.letter_values(counts)) > 2  # F beside N is not the same "false"
-    return mixes_letters or words > sum(numbers.values()) or is_grade
+    # Beside other words, "no" is likely a word too.
+    against = sum(count / 2 if cell.isalpha() else count for cell, count in numbers.items())
+    return mixes_letters or words > against or is_grade
 
 
 def _spellings(cells: Iterable[str]) -> dict[str, str]:

@@ -89,11 +89,15 @@ def _numeric_pieces(source: Source, names: list[str]) -> Iterator[Array]:
 def array_inputs(network: Network, source: Source) -> Iterator[tuple[Array, Ints]]:
     """The values, flat, and their codes, some rows at a time."""
     first = 0
+
+    def place(row: int) -> str:
+        return f"row {first + row + 1}"
+
     for piece in _numeric_pieces(source, list(network.inputs)):
         if [piece.shape] == [node.shape for node in network.inputs.values()]:
             piece = piece[None]  # one row, with no batch axis
         try:
-            codes = encode(network, piece, first)
+            codes = encode(network, piece, place)
         except InputError as error:
             raise InputError(f"{source_name(source, 'inputs')}: {error}") from None
         first += len(codes)
@@ -105,17 +109,8 @@ def table_inputs(network: Network, table: DataTable) -> Iterator[tuple[Array, In
     columns = _input_columns(network, table)
     for block in table.blocks():
         piece = _table_values(network, table, block, columns)
-        try:
-            codes = encode(network, piece)
-        except InputError:
-            for (line, _), row in zip(block, piece, strict=True):
-                try:
-                    encode(network, row[None], line - 1)
-                except InputError as error:  # it starts with "row N"
-                    problem = str(error).replace("row", table.line_word, 1)
-                    raise InputError(f"{table.name}, {problem}") from None
-            raise
-        yield piece, codes
+        places = [table.place(line) for line, _ in block]
+        yield piece, encode(network, piece, places.__getitem__)
 
 
 def _categories(network: Network) -> list[tuple[str, ...]]:
