@@ -11,6 +11,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from itertools import islice
+from operator import attrgetter
 from typing import assert_never
 
 import msgspec
@@ -44,6 +45,7 @@ from .prices import Cost
 
 _Plan = TreePlan | Layout | Folding
 _BUS_COST = Cost(cells=190, flip_flops=110)  # the registers and the largest slave, SPI
+_TIMING = "arch", "latency", "interval", "input", "output"
 _TOO_LARGE = (
     "The network is too large for --arch tree, so it is folded. Set its rate with --interval, or "
     "name a device with --target."
@@ -118,9 +120,15 @@ def rebuild(design: Design) -> Compilation:
     except msgspec.ValidationError:
         raise damaged from None
     plans = _plans(design.network, recipe.hardware, recipe.reserve)
-    if plan := next(islice(plans, max(recipe.rank, 0), None), None):
-        return _compiled(design.network, plan, recipe)
-    raise damaged
+    if not (plan := next(islice(plans, max(recipe.rank, 0), None), None)):
+        raise damaged
+    circuit, timing = _compiled(design.network, plan, recipe), attrgetter(*_TIMING)
+    if timing(circuit.manifest) != timing(design.manifest):
+        raise InputError(
+            f"{design.folder} holds another design than this bnn2pga builds from its options; "
+            "use a simulator that reads its Verilog, or compile the model again"
+        )
+    return circuit
 
 
 def _compiled(network: Network, plan: _Plan, recipe: _Recipe) -> Compilation:
@@ -154,31 +162,30 @@ def _plans(network: Network, hardware: Hardware, reserve: Cost) -> Iterator[_Pla
 
 
 def _core(plan: _Plan, hardware: Hardware) -> tuple[Architecture, Core]:
-    comb = hardware.interface == "comb"
+    comb, family = hardware.interface == "comb", family_for(hardware.target)
     core: Core
     match plan:
         case TreePlan():
             core = CombTree(plan) if comb else TreeCore(plan)
-            _predict(core, tree_cost(plan, prices_for(hardware)), hardware)
+            if not family.portable:
+                _predict(core, tree_cost(plan, prices_for(hardware), hardware.stream_width))
             return "tree", core
         case Layout():
             return "array", CombArray(plan) if comb else ArrayCore(plan)
         case Folding():
             core = Folded(plan.plan, plan.prices.placement)
-            if _predict(core, plan.cost, hardware):
+            if family.inferred_costs.measured:
+                _predict(core, plan.cost)
                 for name, stage in plan.plan.stages.items():
                     core.facts.nodes[name].area = round(stage_cost(stage, plan.prices).cells)
             return "folded", core
     assert_never(plan)
 
 
-def _predict(core: Core, cost: Cost, hardware: Hardware) -> bool:
-    """Record a cost, unless it comes from prices that were not measured on this family."""
-    if is_measured := family_for(hardware.target).inferred_costs.measured:
-        core.facts.predicted_cells = round(cost.cells + _BUS_COST.cells * bool(hardware.bus))
-        core.facts.predicted_block_rams = cost.block_rams
-        core.facts.predicted_dsps = cost.dsps
-    return is_measured
+def _predict(core: Core, cost: Cost) -> None:
+    facts = core.facts
+    facts.predicted_cells, facts.predicted_block_rams = round(cost.cells), cost.block_rams
+    facts.predicted_dsps = cost.dsps
 
 
 def _narrowed(core: Core, hardware: Hardware) -> Core:

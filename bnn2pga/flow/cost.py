@@ -16,6 +16,7 @@ from bnn2pga.gateware.lib.blocks import Store
 from bnn2pga.gateware.lib.counters import SHIFTED_CLOCKS
 from bnn2pga.gateware.lib.macro import count_cells, count_registers
 from bnn2pga.gateware.lib.width import WidthConverter
+from bnn2pga.gateware.narrow import fitted_beats
 from bnn2pga.gateware.tree.handshake import fifo_depth
 from bnn2pga.gateware.tree.pipeline import TreePlan
 from bnn2pga.network import Beats
@@ -26,8 +27,8 @@ from .prices import Cost, Prices, total
 Parts = dict[str, Cost]  # by what a message calls them
 
 
-def tree_cost(plan: TreePlan, prices: Prices) -> Cost:
-    """A tree's netlist and registers, and its FIFO if it is pipelined."""
+def tree_cost(plan: TreePlan, prices: Prices, stream_width: int | None = None) -> Cost:
+    """A tree's netlist and registers, and its ports if it is pipelined."""
     netlist, ends = plan.netlist, {name: own.end[0] for name, own in plan.schedules.items()}
     blocks = total(
         prices.netlist(
@@ -38,13 +39,16 @@ def tree_cost(plan: TreePlan, prices: Prices) -> Cost:
     )
     if not (stages := max(ends.values())):
         return blocks
-    queue = Store(Beats.whole_output(plan.network).width, fifo_depth(stages), written=True)
-    return (
-        blocks
-        + prices.registers(stages)
-        + prices.counter(2 * queue.depth) * 3
-        + prices.memory(queue)
-    )
+    rows, results = Beats.whole_input(plan.network), Beats.whole_output(plan.network)
+    fifo = Store(results.width, fifo_depth(stages), written=True)
+    ports = prices.registers(stages) + prices.counter(2 * fifo.depth) * 3 + prices.memory(fifo)
+    if stream_width:
+        beats = fitted_beats(rows, stream_width, "input")
+        ports += prices.counter(beats.count) + Cost(beats.width)
+        ports += _converter(WidthConverter(beats, rows), prices)
+        beats = fitted_beats(results, stream_width, "output")
+        ports += _converter(WidthConverter(results, beats), prices)
+    return blocks + ports
 
 
 def plan_parts(plan: FoldedPlan, prices: Prices) -> Parts:

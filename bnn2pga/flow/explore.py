@@ -13,7 +13,7 @@ from bnn2pga.results.exploration import DesignPoint
 from bnn2pga.targets import DEVICES, cell_costs_for, family_for
 
 from .cost import tree_cost
-from .fit_folded import FoldedFit, ladder, prices_for
+from .fit_folded import TREE_CELLS_PER_BIT, FoldedFit, ladder, prices_for
 from .prices import Cost
 
 _QUICK_TREE_BITS = 100_000  # weighted bits that are lowered within seconds
@@ -23,6 +23,8 @@ _WORTHWHILE = 0.85  # a slower design must have this share of the cells, or fit 
 def design_points(network: Network, target: str) -> list[DesignPoint]:
     """From the fastest to the smallest. For a device, only those that fit it."""
     fit = FoldedFit(network, Hardware(target=target), Cost())
+    if not fit.within(fit.longest, target):
+        raise fit.shortfall(DEVICES[target], None)
     points: list[DesignPoint] = []
     with progress.step(f"Estimating designs for {target}"):
         found = [*_tree(network, target), *_folded(fit, target)]
@@ -31,13 +33,12 @@ def design_points(network: Network, target: str) -> list[DesignPoint]:
         fits_more = set(point.devices).difference(*(p.devices for p in points))
         if (is_smaller or fits_more) and (point.devices or target not in DEVICES):
             points.append(point)
-    if not points:
-        raise fit.shortfall(DEVICES[target], None)
     return points
 
 
 def _tree(network: Network, target: str) -> Iterator[DesignPoint]:
-    if weighted_bits(network) <= _QUICK_TREE_BITS:
+    most = DEVICES[target].cells / TREE_CELLS_PER_BIT if target in DEVICES else inf
+    if weighted_bits(network) <= min(_QUICK_TREE_BITS, most):
         plan = plan_tree(network, target=target)
         cost = tree_cost(plan, prices_for(Hardware(target=target)))
         latency = max(own.end[0] for own in plan.schedules.values()) + FIFO_CLOCKS

@@ -61,7 +61,7 @@ def _tree(network: Network, hardware: Hardware, cells: float) -> TreePlan | None
         if max(side.count for side in beats) > hardware.interval:
             return None
     tree = plan_tree(network, target=hardware.target, clock=hardware.clock, effort=hardware.effort)
-    cost = tree_cost(tree, prices_for(hardware))
+    cost = tree_cost(tree, prices_for(hardware), hardware.stream_width)
     device = DEVICES.get(hardware.target)
     # A logic cell holds one flip-flop.
     is_small = cost.cells <= cells and (not device or cost.flip_flops <= TREE_ROOM * device.cells)

@@ -1,14 +1,19 @@
+from dataclasses import replace
 from itertools import islice, pairwise
 
 import pytest
 
 import bnn2pga
-from bnn2pga.errors import FitError
+from bnn2pga import limits
+from bnn2pga.errors import FitError, InputError
 from bnn2pga.flow import fit, route
+from bnn2pga.flow.compile import circuits, rebuild
+from bnn2pga.flow.explore import design_points
 from bnn2pga.flow.prices import Cost
 from bnn2pga.gateware.tree.pipeline import TreePlan
 from bnn2pga.options import Hardware
 from bnn2pga.targets import DEVICES
+from bnn2pga.tools.design import Design
 from tests import networks
 from tests.gateware.folded import samples
 
@@ -77,6 +82,7 @@ def test_an_interval_below_the_pixel_count_is_refused():
 def test_where_nothing_fits_the_message_names_the_lack_and_a_device_that_does():
     message = refusal(LARGE, target="ice40-up5k")
     assert "block RAMs" in message and "more than its 30" in message
+    assert "for the weights of 'dense1'" in message
     assert isinstance(best(LARGE, target=message.split("use --target ")[1]), fit.Folding)
 
 
@@ -85,6 +91,50 @@ def test_where_an_interval_does_not_fit_the_message_names_one_that_does():
     assert "logic cells" in message and "use --target ecp5" in message
     interval = int(message.split("give --interval ")[1].split()[0])
     assert best(MEDIUM, target="ice40-up5k", interval=interval).plan.interval == interval
+
+
+def test_a_longer_interval_never_takes_more_cells():
+    found = fit.FoldedFit(MEDIUM, Hardware(target="ecp5"), Cost())
+    cells = [found.within(2**n, "ecp5").cost.cells for n in range(3, 16)]
+    assert cells == sorted(cells, reverse=True)
+
+
+def test_dsp_blocks_go_to_wide_products_and_never_run_out():
+    network = samples.dense((32, 8, 4), 256, range(-127, 128))
+    up5k, hx8k = (best(network, target=f"ice40-{d}", interval=24).cost for d in ("up5k", "hx8k"))
+    assert hx8k.dsps == 0 < up5k.dsps <= 8 and up5k.cells < hx8k.cells
+
+
+def test_a_network_too_large_for_a_tree_is_folded_with_a_note(monkeypatch):
+    monkeypatch.setattr(limits, "TREE_BITS", 50)
+    circuit = next(circuits(SMALL, Hardware(), Cost()))
+    assert circuit.manifest.arch == "folded" and "too large for --arch tree" in circuit.notes[0]
+    assert not next(circuits(SMALL, Hardware(arch="folded"), Cost())).notes
+
+
+def test_a_folder_that_this_version_would_build_differently_is_not_rebuilt(tmp_path):
+    manifest = next(circuits(SMALL, Hardware(), Cost())).manifest
+    assert rebuild(Design(tmp_path, manifest, SMALL)).manifest == manifest
+    with pytest.raises(InputError, match="another design"):
+        rebuild(Design(tmp_path, replace(manifest, latency=manifest.latency + 1), SMALL))
+
+
+def test_explored_designs_get_slower_and_smaller_and_their_options_build_them():
+    points = design_points(samples.dense((64, 16, 4)), "ice40-hx1k")
+    assert len(points) > 2 and all(point.devices == ["ice40-hx1k"] for point in points)
+    assert all(a.interval < b.interval and a.cells > b.cells for a, b in pairwise(points))
+    point = points[-2]
+    assert point.options == f"--target ice40-hx1k --arch folded --interval {point.interval}"
+    built = best(
+        samples.dense((64, 16, 4)), target=point.target, arch="folded", interval=point.interval
+    )
+    assert built.plan.interval == point.interval
+    assert built.cost.cells == pytest.approx(point.cells, rel=0.15)
+
+
+def test_explore_says_why_nothing_fits():
+    with pytest.raises(FitError, match="for the weights of 'dense1'"):
+        design_points(LARGE, "ice40-hx1k")
 
 
 @pytest.mark.slow

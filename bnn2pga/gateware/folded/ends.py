@@ -17,6 +17,8 @@ from .choices import divisors
 from .plan import STOP_CLOCKS, Entry, Exit, Pacing
 from .timing import Flow
 
+STORED_BITS = 1 << 15  # a larger image or result is not stored whole: a few block RAMs
+
 
 class Ends:
     """Plans a network's ports. A word of an input has a number of codes that divides its grain."""
@@ -86,7 +88,9 @@ class Ends:
         # A row's place is free two clocks after its last beat.
         rows = ceil_div(int(times.offered[-1]) + 2, interval)
         held = rows * len(flow.times) - 1  # the FIFO holds one more at its output
-        if self._paced:
+        if self._paced and flow.size * flow.bits <= STORED_BITS:
+            held += STOP_CLOCKS  # so that a host can send a whole row before it takes any result
+        elif self._paced:
             # A word is read, at the latest, a clock before the converter takes it.
             written = np.searchsorted(np.append(flow.times, flow.times + interval), times.taken - 1)
             held = int((written - np.arange(len(written))).max()) + STOP_CLOCKS

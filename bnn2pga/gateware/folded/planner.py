@@ -14,7 +14,7 @@ from bnn2pga.network.folding import kept_elements, prune
 
 from ..lib.macro import Pipelining
 from .choices import layer_sweeps, pool_sweeps
-from .ends import Ends
+from .ends import STORED_BITS, Ends
 from .layer import FoldedLayer
 from .layer_sweep import LayerSweep
 from .plan import Entry, FoldedPlan
@@ -23,7 +23,6 @@ from .sweep import PoolSweep
 from .timing import Flow, Pace
 
 Choose = Callable[[str, Sequence[LayerSweep | PoolSweep]], LayerSweep | PoolSweep]
-STORED_BITS = 1 << 15  # a larger image or result is not stored whole: a few block RAMs
 
 
 class _Picks(NamedTuple):

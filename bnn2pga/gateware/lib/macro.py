@@ -221,12 +221,13 @@ class Instantiator:
         """The macro's outputs."""
         # No name from a model has two underscores in a row.
         kind = self._kinds.setdefault(macro, f"{self._label}__{name}")
-        enable = {"enable": self._enable} if macro.latency and self._enable is not None else {}
+        clocked = any(macro.registers)  # constant outputs have none, whatever the latency
+        enable = {"enable": self._enable} if clocked and self._enable is not None else {}
         result = Signal(sum(macro.outputs), name=f"{name}_y")
         self._m.submodules[name] = Repeated(
             kind,
             partial(MacroModule, macro, bool(enable)),
-            clocked=bool(macro.latency),
+            clocked=clocked,
             x=inputs,
             y=result,
             **enable,

@@ -80,6 +80,14 @@ def residual(side=4, channels=2, groups=1):
     return add_output(network, "pool")
 
 
+def filter_(side):
+    """Two padded 3×3 convolutions, from an image to one of the same size."""
+    rng, network = np.random.default_rng(4), Network()
+    network.add("x", plain_input((side, side, 1), 4))
+    _convolve(network, "a", (side, side, 1), 2, ["x"], rng)
+    return add_output(network, _convolve(network, "b", (side, side, 2), 1, ["a"], rng, steps=3))
+
+
 def scaled_scores():
     """Each class has a gain of its own, as a last batch norm leaves it."""
     rng, network = np.random.default_rng(2), Network()

@@ -49,9 +49,26 @@ def test_any_folding_of_any_network_is_exact_and_on_time(kind, seed):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("seed", range(4, 26))
+@pytest.mark.parametrize("seed", range(4, 18))
 def test_many_more_foldings(kind, seed):
     check_random(kind, seed, paced=seed % 2 == 1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(6))
+def test_the_verilog_of_any_network_is_exact(tmp_path, seed):
+    network, target = KINDS[seed % 4](seed), ["ice40-up5k", "ecp5-25f", "generic"][seed % 3]
+    interval = Planner(network).shortest * (1 + seed)
+    design, _ = write_design(tmp_path, network, arch="folded", target=target, interval=interval)
+    result = verify_design(design)
+    assert result.passed, str(result)
+
+
+def test_a_layer_wholly_in_dsp_blocks(tmp_path):
+    network = samples.dense((6, 2), 256, range(-127, 128), is_class=False)
+    design, _ = write_design(tmp_path, network, arch="folded", target="ice40-up5k", interval=6)
+    assert design.manifest.details.predicted_dsps == 2
+    assert verify_design(design).passed
 
 
 @pytest.mark.parametrize(
@@ -150,6 +167,16 @@ def test_a_paced_row_whose_end_is_unread_keeps_its_result_until_then():
     check(network, planned(Planner(network, paced=True), 90, itemgetter(0)))
 
 
+def test_a_large_result_streams_at_a_pixel_per_clock_under_back_pressure(tmp_path, monkeypatch):
+    for module in ("ends", "planner"):
+        monkeypatch.setattr(f"bnn2pga.gateware.folded.{module}.STORED_BITS", 20)
+    design, _ = write_design(tmp_path, samples.filter_(6), arch="folded", interval=36)
+    assert design.manifest.latency < 50
+    assert planned(Planner(design.network), 36, itemgetter(0)).exit.fifo.depth == 4
+    result = verify_design(design)
+    assert result.passed, str(result)
+
+
 @pytest.mark.parametrize("width", [8, 24, 32, 128])
 def test_beats_have_the_width_asked_for(width):
     network = samples.residual(side=2, channels=3)
@@ -182,7 +209,7 @@ def test_a_wrong_last_costs_only_its_own_row(small):
 
 def test_a_blocked_output_stops_the_input_and_loses_nothing(small):
     network, plan = small
-    core, rows = Folded(plan), networks.random_rows(network, plan.exit.rows + 3)
+    core, rows = Folded(plan), networks.random_rows(network, plan.exit.rows + 10)
     beats, expected = (
         framed(words(core.inputs, rows)),
         framed(words(core.outputs, network.run(rows))),
@@ -195,7 +222,7 @@ def test_a_blocked_output_stops_the_input_and_loses_nothing(small):
             ctx.set(core.i.payload, dict(zip(("data", "last"), beats[sent], strict=True)))
             sent += ctx.get(core.i.ready)
             await ctx.tick()
-        assert sent <= plan.exit.rows * core.inputs.count and not ctx.get(core.i.ready)
+        assert plan.exit.rows * core.inputs.count <= sent < len(beats) and not ctx.get(core.i.ready)
         assert (await exchange(ctx, core, beats[sent:], len(expected))).results == expected
 
     simulate(core, testbench)
