@@ -55,7 +55,7 @@ def test_a_folder_that_has_only_the_class_refuses_scores(folder, role):
     assert (folder / "bnn2pga.json").read_bytes() == before
 
 
-def test_ties_explain_a_small_difference_and_no_other():
+def test_ties_explain_a_small_difference_and_no_other(tmp_path):
     g = Builder()
     model = g.model(g.Round(g.Div(g.MatMul(g.input(2), np.float32([[0.1], [0.1]])), 0.2)))
     given = {"input_range": "0:3", "inputs": [[0, 1], [2, 1], [2, 2], [3, 2]]}
@@ -63,6 +63,8 @@ def test_ties_explain_a_small_difference_and_no_other():
     ran = bnn2pga.run(model, expected=[1, 1, 2, 0], **given)
     assert (ran.scores.differences, ran.scores.ties) == (3, 2) and not ran.ok
     assert "Float ties can explain 2 of these" in str(ran)
+    bnn2pga.compile(model, tmp_path, input_range="0:3", interface="comb")
+    assert bnn2pga.verify(tmp_path, inputs=given["inputs"], expected=[1, 1, 2, 0]).scores.ties == 2
 
 
 def test_a_regression_that_became_a_class_is_not_passed(shared):
