@@ -132,15 +132,18 @@ class Layout:
         low, high = (bound[columns] for bound in self.network.sum_range(name))
         top_code = int(self.network.code_range(name)[1][columns].max())
         top = reach if self.reloadable else int((high - low).max())
-        start, steps, codes = constant - low, None, None
+        start = constant - low
+        steps: Ints | None = None
+        codes: Ints | None = None
         match activation := layer.activation.folded(columns, low):
             case Linear(bias):
                 # Twice the reach leaves room for biases that differ.
                 top = (1 << bits_for(max(top_code, 2 * reach))) - 1 if self.reloadable else top_code
                 start += bias
-            case Thresholds(steps):
-                steps = steps if self.reloadable else steps[:, :top_code]
-            case Table(steps, codes):
+            case Thresholds():
+                steps = activation.steps[:, : None if self.reloadable else top_code]
+            case Table():
+                steps, codes = activation.steps, activation.codes
                 # A code that no sum reaches must not widen a fixed array's wires.
                 codes = codes if self.reloadable else np.minimum(codes, top_code)
             case _:

@@ -24,12 +24,12 @@ _LEAST_BITS = 11  # Yosys builds a narrower product from logic on some families
 
 
 class Fields(NamedTuple):
-    """How a block holds the products of `count` PEs with one code."""
+    """How a block holds the products of some `pes` with one code."""
 
     offset_shift: int  # the offset is 2 to this power
     weight_bits: int
     product_bits: int
-    count: int
+    pes: int
 
     @classmethod
     def of(cls, low: int, high: int, code_bits: int, block_bits: int) -> "Fields | None":
@@ -43,8 +43,8 @@ class Fields(NamedTuple):
 
     def blocks(self, pes: int) -> int:
         """That one lane takes, or 0 if the tools would not use them."""
-        narrowest = (pes - 1) % self.count + 1
-        return ceil_div(pes, self.count) * (narrowest * self.product_bits >= _LEAST_BITS)
+        narrowest = (pes - 1) % self.pes + 1
+        return ceil_div(pes, self.pes) * (narrowest * self.product_bits >= _LEAST_BITS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +91,8 @@ class DspProducts:
         rows = [row.word_select(pe, len(row) // len(sums)) for pe in range(len(sums))]
         products: list[list[Value]] = [[] for _ in sums]
         gap = Const(0, fields.product_bits - fields.weight_bits)
-        for first in range(0, len(sums), fields.count):
-            group = rows[first : first + fields.count]
+        for first in range(0, len(sums), fields.pes):
+            group = rows[first : first + fields.pes]
             for lane in range(self.lanes):
                 packed = Cat(Cat(gap, own.word_select(lane, fields.weight_bits)) for own in group)
                 product = codes.word_select(lane, self.code_bits) * packed[len(gap) :]

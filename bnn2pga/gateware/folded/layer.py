@@ -79,13 +79,14 @@ class FoldedLayer:
 
         def raw(sums: Ints) -> Ints:
             """The least raw sums that reach these."""
-            return np.clip(excess[:, None] - -sums // gains[:, None], 0, top + 1)
+            least: Ints = excess[:, None] - -sums // gains[:, None]
+            return np.clip(least, 0, top + 1)
 
         match activation := layer.activation:
             case Linear(bias):
-                constants, *classes = _classes((bias - gains * excess)[..., None])
+                constants, row_classes, columns = _classes((bias - gains * excess)[..., None])
                 ways: list[Way] = [linear_way(gains, constants[..., 0], bits)]
-                return cls(matrices, top, excess, bits, ways, *classes)
+                return cls(matrices, top, excess, bits, ways, row_classes, columns)
             case Thresholds(steps):
                 count = min(steps.shape[-1], int(network.code_range(name)[1].max()))
                 constants = raw(steps[..., :count])
@@ -94,11 +95,11 @@ class FoldedLayer:
                 constants = np.concatenate([raw(steps), codes % (1 << bits)], axis=-1)
             case _:
                 assert_never(activation)
-        constants, *classes = _classes(constants)
+        constants, row_classes, columns = _classes(constants)
         low, high = (raw(end.reshape(-1, channels, 1))[..., 0] for end in network.sum_range(name))
         table = constants[..., count:] if isinstance(activation, Table) else None
         stairs = RawSteps(constants[..., :count], table, low.min(0), high.max(0), top, bits)
-        return cls(matrices, top, excess, bits, stepped_ways(stairs), *classes)
+        return cls(matrices, top, excess, bits, stepped_ways(stairs), row_classes, columns)
 
     @property
     def sum_bits(self) -> int:

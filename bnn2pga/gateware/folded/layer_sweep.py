@@ -106,7 +106,9 @@ class LayerSweep(Sweep):
         first, *others = self._factors
         in_logic = np.arange(first.weights.shape[2]) >= self.dsp_lanes
         sources = [replace(first, weights=first.weights * in_logic), *others]
-        ports = PePorts(self.layer.top, has_carry=isinstance(self.way, SignBit) and in_logic.all())
+        ports = PePorts(
+            self.layer.top, has_carry=isinstance(self.way, SignBit) and not self.dsp_lanes
+        )
         return processing_elements(sources, ports, self.pace.pipelining)
 
     @cached_property
@@ -148,8 +150,14 @@ class LayerSweep(Sweep):
         if isinstance(self.way, Wired):
             function = self.way.stairs.function(layer.excess)
             activation = function.folded(channels.ravel(), 0 * layer.excess)
-        lanes = map(np.hstack, (weights, tops, bits))
-        return shared_tree(*lanes, activation, self.result_bits, self.pace.pipelining)
+        return shared_tree(
+            np.hstack(weights),
+            np.hstack(tops),
+            np.hstack(bits),
+            activation,
+            self.result_bits,
+            self.pace.pipelining,
+        )
 
     @property
     def result_bits(self) -> int:
@@ -201,7 +209,7 @@ class LayerSweep(Sweep):
         )
         if rows * columns == 1:
             return self.pixel_words
-        return rows << ceil_log2(columns) + ceil_log2(self.pixel_words)
+        return rows << int(ceil_log2(columns) + ceil_log2(self.pixel_words))
 
     def by_entry(self, constants: Ints) -> Ints:
         """`(row class, column class, channel, ...)` as `(entry, lane, ...)`."""

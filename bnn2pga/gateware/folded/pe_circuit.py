@@ -129,7 +129,8 @@ class PeCircuit:
         first, bits, digit, fixed = self._products[index]
         values = digit.values if fixed is None else (fixed,)
         choice = tuple(self._store(index, bit=n) for n in range((len(values) - 1).bit_length()))
-        top, product = Digit(values).top(bits), []
+        top = Digit(values).top(bits)
+        product: list[Literal] = []
         for place in range(bits_for(top)):
             read, table = _product_bit(values, bits, place)
             inputs = (*choice, *(self.inputs[first + n] for n in read))

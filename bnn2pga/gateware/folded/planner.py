@@ -118,7 +118,7 @@ class Planner:
 
         def gathered(name: str, picks: _Picks, bits: int) -> str:
             """The stage that gives `picks`: their source, if they are just what it gives."""
-            first = self._names[picks.nodes[0]]
+            first = self._names[int(picks.nodes[0])]
             is_whole = np.array_equal(picks.elements, np.arange(flows[first].size))
             if first in stages and is_whole and not np.ptp(picks.nodes):
                 return first

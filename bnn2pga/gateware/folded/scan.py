@@ -105,7 +105,7 @@ class Scan:
     def written(self, words: Ints) -> Ints:
         """When these words enter the buffer."""
         blocks, within = np.divmod(words, self.counts[0])
-        sent = self.source.times[blocks * self.source_words + self.word_ends[within]]
+        sent: Ints = self.source.times[blocks * self.source_words + self.word_ends[within]]
         return sent + (self.pack > 1)
 
     def depth(self, words: Ints, last_reads: Ints, interval: int) -> int:
@@ -113,15 +113,15 @@ class Scan:
 
         def packed(count: Ints) -> Ints:
             blocks, within = np.divmod(count, self.source_words)
-            return blocks * self.counts[0] + within // self.pack
+            whole: Ints = blocks * self.counts[0] + within // self.pack
+            return whole
 
         return ring_depth(self.source.times, words, last_reads - (self.pack > 1), interval, packed)
 
     def is_padded(self, axis: int, positions: int) -> Bools:
         """For each tap along an axis, whether it ever lies outside the image."""
         places = self.coordinates(axis, np.array([0, positions - 1]))
-        outside: Bools = ((places < 0) | (places >= self.window.image[axis])).any(axis=0)
-        return outside
+        return np.asarray(((places < 0) | (places >= self.window.image[axis])).any(axis=0))
 
     def coordinates(self, axis: int, positions: Ints) -> Ints:
         """The image row or column under each tap of the kernel, as `(positions, taps)`."""
