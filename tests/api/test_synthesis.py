@@ -55,10 +55,12 @@ def test_a_missed_clock_fails_the_build(tmp_path):
 
 @pytest.mark.slow
 def test_a_board_that_misses_its_clock_is_recorded_and_not_tried_again(tmp_path):
-    built = bnn2pga.build(xor(), tmp_path, board="icebreaker", board_io="buttons", clock=270)
+    built = bnn2pga.build(xor(), tmp_path, board="icebreaker", clock=100)
     assert not built.ok and built.synth.fits and not built.notes
     assert built.board.problem and bnn2pga.synth(tmp_path).ok
-    assert "short of its clock" in (tmp_path / "report.html").read_text("utf-8")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "1 check failed" in page and "misses its clock" in page
+    assert (tmp_path / "board.log").exists()
     assert not (tmp_path / "top.bin").exists()
 
 
