@@ -23,6 +23,5 @@ ARRAY_CELLS = 1_000_000  # add/subtract/pass cells in `array`
 STREAM_WIDTH = 4096  # bits of `tdata` that --stream-width may ask for
 BOARD_BYTES = 1 << 16  # of a board description
 GRAPH_VALUES = 12_000_000  # values that an ONNX graph computes for one row, over all its nodes
-BRANCH_CASES = 2_000_000  # combinations checked where branches with unrelated scales meet
 CLASS_SCORES = 2_000_000  # reachable scores put in order where classes have unrelated scales
 TABULATED_ROWS = 4096  # input combinations of a float model that is compiled from its table

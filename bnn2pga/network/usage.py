@@ -42,6 +42,23 @@ def varying(network: Dag, name: str) -> Bools:
     return result
 
 
+def _read_by(layer: Layer, edge: Edge, live: Bools) -> Bools:
+    """The elements of an edge's source on which the layer's `live` neurons have a weight."""
+    assert edge.weights is not None
+    if edge.window is None:
+        return np.asarray(edge.weights[live].any(axis=0))
+    height, width, channels = layer.shape
+    rows, columns, source_channels = edge.window.image
+    depth = edge.weights.shape[-1]
+    groups = source_channels // depth
+    kernels = (edge.weights != 0).reshape(groups, channels // groups, -1, depth).astype(np.float32)
+    neurons = live.reshape(height * width, groups, -1).transpose(1, 0, 2).astype(np.float32)
+    read = np.zeros((rows * columns + 1, groups, depth), np.bool_)  # pixel -1 is the padding
+    for tap, pixels in enumerate(edge.window.pixels(height, width).T):
+        read[pixels] |= (neurons @ kernels[:, :, tap]).transpose(1, 0, 2) > 0
+    return read[:-1].ravel()
+
+
 def used(network: Dag) -> dict[str, Bools]:
     """Per node, the elements that an output reads, directly or through elements that vary."""
     marks = {name: np.full(network.size(name), name in network.outputs) for name in network}
@@ -49,8 +66,7 @@ def used(network: Dag) -> dict[str, Bools]:
         node, live = network[name], marks[name] & varying(network, name)
         for source, edge in network.sources(name).items():
             if isinstance(node, Layer):
-                for neurons, elements, weights in edge_blocks(node, edge):
-                    marks[source][elements] |= weights[live[neurons]].any(axis=0)
+                marks[source] |= _read_by(node, edge, live)
                 continue
             read = pool_elements(node, edge)[live] if isinstance(node, Pool) else edge.picks
             assert read is not None

@@ -4,9 +4,11 @@ from dataclasses import asdict
 import numpy as np
 import pytest
 
+from bnn2pga.network import usage
 from bnn2pga.network.convert import from_matrices
 from bnn2pga.network.facts import NodeFacts, describe
 from bnn2pga.readers.toml import read_toml
+from tests import networks
 from tests.networks import random_convolutional, random_dense, random_rows, xor
 
 IDLE = """inputs = ["a", "b", "spare"]
@@ -65,3 +67,17 @@ def test_findings_hold_on_random_rows(make, seed):
             assert (own[:, finding.index] == (finding.kind == "always fires")).all()
         elif finding.kind == "constant":
             assert np.ptp(own[:, finding.index]) == 0
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_convolution_uses_what_its_live_neurons_have_weights_on(seed):
+    network = networks.random_convolutional(seed)
+    marks = usage.used(network)
+    for name, layer in network.layers.items():
+        live = marks[name] & usage.varying(network, name)
+        for source, edge in network.sources(name).items():
+            read = np.zeros(network.size(source), bool)
+            for neurons, elements, weights in usage.edge_blocks(layer, edge):
+                read[elements] |= weights[live[neurons]].any(axis=0)
+            is_only_reader = network.graph.out_degree(source) == 1
+            assert (marks[source] == read)[read | is_only_reader].all()

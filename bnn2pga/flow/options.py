@@ -1,3 +1,0 @@
-"""Moved."""
-
-from bnn2pga.options import Hardware as Hardware
