@@ -7,7 +7,7 @@ from pathlib import Path
 from bnn2pga.errors import FitError, InputError
 from bnn2pga.flow.explore import design_points
 from bnn2pga.options import Reading, verb
-from bnn2pga.options.explore import ExploreOptions
+from bnn2pga.options.verbs import ExploreOptions
 from bnn2pga.results.exploration import Explored
 from bnn2pga.targets import FAMILIES, SUGGESTED, family_for
 

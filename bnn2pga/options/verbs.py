@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from bnn2pga.errors import InputError
+from bnn2pga.targets import family_for
 
 from .board import BoardOptions, BoardsOptions, SerialOptions
 from .data import Data
 from .declare import Options, option
-from .explore import ExploreOptions
 from .hardware import Hardware
 from .reading import Reading
 from .train import TrainOptions
@@ -128,6 +128,25 @@ class SynthOptions(Options):
         "T",
         "Another family or device for generic Verilog, or another device of the design's family.",
     )
+
+
+@dataclass(frozen=True)
+class ExploreOptions(InspectOptions):
+    """List the designs worth having, from estimates: rate, size, devices and options.
+
+    MODEL may also be an output folder, whose report then shows them.
+
+    Example:
+    bnn2pga explore examples/digits.npz
+    """
+
+    _: KW_ONLY
+    target: str | None = option(None, "T", "A family or a device. Default: all that can be routed.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.target is not None:
+            family_for(self.target)
 
 
 @dataclass(frozen=True)
