@@ -8,7 +8,7 @@ from math import expm1, log1p
 from amaranth.utils import ceil_log2
 
 from bnn2pga.gateware.lib.blocks import RamStyle, Store, tile
-from bnn2pga.gateware.lib.macro import ROUTED_REGISTER, Macro, Pipelining, Registers
+from bnn2pga.gateware.lib.macro import ROUTED_REGISTER, FlipFlops, Macro, Pipelining
 from bnn2pga.targets import Family, InferredCosts, family_for
 
 _MULTIPLEXER = 0.75  # LUT4s per input and bit of a wide multiplexer
@@ -93,7 +93,7 @@ class Prices:
         cells = max(0, bits) * (1 + _ENDS * fabric.chain_overhead / run)
         return Cost(cells, 0, cells * _PIPELINED) + self.registers(cells * _PASSING)
 
-    def netlist(self, area: float, registers: Registers) -> Cost:
+    def netlist(self, area: float, registers: FlipFlops) -> Cost:
         return Cost(area, 0, registers.behind_cells) + self.registers(registers.alone)
 
     def macro(self, macro: Macro) -> Cost:

@@ -75,7 +75,7 @@ class Pipelining:
         return min(macros, key=lambda macro: macro.area + weight * macro.registers.alone)
 
 
-class Registers(NamedTuple):
+class FlipFlops(NamedTuple):
     """Flip-flops that take a cell's output alone, and those that have no logic before them."""
 
     behind_cells: int
@@ -96,7 +96,7 @@ def count_cells(block: Block, plan: Schedule, fabric: Fabric) -> float:
     return cells
 
 
-def count_registers(block: Block, plan: Schedule, arrivals: dict[str, int], end: int) -> Registers:
+def count_registers(block: Block, plan: Schedule, arrivals: dict[str, int], end: int) -> FlipFlops:
     """The flip-flops from the stages in which a block's sources arrive up to stage `end`."""
     made = {
         bit >> 1: arrivals[source]
@@ -116,7 +116,7 @@ def count_registers(block: Block, plan: Schedule, arrivals: dict[str, int], end:
     uses.pop(0, None)
     total = sum(stages[-1] - made[net] for net, stages in uses.items())
     behind = sum(stages[0] > own[net] for net, stages in uses.items() if net in own)
-    return Registers(behind, total - behind)
+    return FlipFlops(behind, total - behind)
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,7 +158,7 @@ class Macro:
         return cls(block, netlist.fabric_of("x"), plan, len(block.inputs["x"]), widths, plan.end[0])
 
     @cached_property
-    def registers(self) -> Registers:
+    def registers(self) -> FlipFlops:
         first = self.first_stage
         return count_registers(self.block, self.schedule, {"x": first}, first + self.latency)
 
