@@ -1,6 +1,7 @@
 """Rules of the package's layout that import-linter cannot state."""
 
 import ast
+import doctest
 import re
 from collections import Counter
 from pathlib import Path
@@ -31,3 +32,10 @@ def test_only_targets_names_a_family():
 def test_every_module_says_what_it_is():
     modules = {path: ast.parse(text) for path, text in SOURCES.items() if path.suffix == ".py"}
     assert [str(path) for path, tree in modules.items() if not ast.get_docstring(tree)] == []
+
+
+def test_the_walk_through_the_stages_prints_what_the_manual_shows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = Path(__file__).parents[1] / "docs" / "code.md"
+    outcome = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
+    assert outcome.attempted and not outcome.failed

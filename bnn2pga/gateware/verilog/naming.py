@@ -15,6 +15,7 @@ from .hierarchy import Hierarchy, ModuleScope, NamedNets
 _LONGEST_EXPRESSION = 12  # operators; a longer one is hard to read
 _LEAST_BUNDLE = 3  # pieces of a concatenation that is worth a name when it is used again
 _STEMS = {"+": "sum", "-": "difference", "*": "product", "m": "choice", "~": "inverse"}
+_STEMS |= {"^": "parity", "&": "both", "|": "either", "==": "equal", "!=": "unequal"}
 _STEMS |= dict.fromkeys(("<<", "u>>", "s>>"), "shifted") | {"register": "held", "read": "word"}
 
 
