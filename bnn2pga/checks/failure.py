@@ -9,3 +9,7 @@ class Failure(Exception):
     def __init__(self, text: str, *, lane: int = 0, mismatch: Mismatch | None = None) -> None:
         super().__init__(text)
         self.lane, self.mismatch = lane, mismatch
+
+
+class Undecided(Failure):
+    """A proof cannot go on: the design is too large for it, or of a kind that it does not know."""

@@ -24,5 +24,6 @@ def followed_nets(manifest: Manifest) -> list[str]:
     """The paths of those nets, and of the probes. A design has only some of them."""
     inner = ["handshake.result", "advance", *CORE_NETS.get(manifest.arch, ()) * manifest.framed]
     framing = ["core.framer.filling", "core.result"] * manifest.framed
+    framing += ["core.launch", "core.advance", "core.freed"] * (manifest.arch == "folded")
     probes = (probe.net for probe in manifest.probes)
     return [*(core_path(manifest) + net for net in inner), *framing, *probes]

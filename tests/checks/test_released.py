@@ -12,8 +12,8 @@ VERDICTS = {
     "comb_xc7": "proved",
     "narrow_ice40": "proved",
     "array": "proved",
-    "reloadable": "partial",
-    "folded": "partial",
+    "reloadable": "proved",
+    "folded": "partial",  # it lacks the names that the proof follows
 }
 QUICK = "tree", "folded"
 

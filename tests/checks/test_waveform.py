@@ -45,7 +45,7 @@ def test_the_waveform_shows_the_failing_row(compiled, kind):
     found = verify_design(replace(design, network=network), vcd=True)
     mismatch, signals = found.mismatch, waves(found.files["top.vcd"])
     start = mismatch.clock - design.manifest.latency
-    [delay] = [probe["delay"] for probe in design.manifest.probes if probe["node"] == "hidden"]
+    [delay] = [probe.delay for probe in design.manifest.probes if probe.node == "hidden"]
     assert [at(signals[f"top.inputs.x_{n}"], start) for n in range(6)] == mismatch.input
     assert at(signals["top.hidden.hidden_2"], start + delay) == mismatch.neuron_got
     assert [at(signals["top.outputs.y"], mismatch.clock)] == mismatch.got

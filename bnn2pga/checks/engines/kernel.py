@@ -98,7 +98,8 @@ class ClockLoop:
         return edges - int(self._job[_JOB["edges"]])
 
     def _literals(self, literals: Literals) -> Literals:
-        return (literals >> 1) * self._plane | literals & 1
+        addresses: Literals = (literals >> 1) * self._plane | literals & 1
+        return addresses
 
     def _put(self, numbers: ArrayLike) -> tuple[int, int]:
         """Add a table of 32-bit numbers, and give its first address and its end."""

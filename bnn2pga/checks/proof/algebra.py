@@ -1,19 +1,22 @@
-"""Boolean functions in a canonical form: two are equal just if their integers are.
+"""Boolean functions as integers: truth tables, BDDs, or the literals of a SAT problem.
 
-In both forms 0 is false, -1 is true and `~f` is the complement. A word is a list of functions,
+In all three, 0 is false, -1 is true and `~f` is the complement. A word is a list of functions,
 lowest bit first.
 """
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from ..failure import Failure
+from pysat.solvers import Solver
+
+from ..failure import Undecided
 
 Bits = Sequence[int]
 
-_MOST_TABLE_VARIABLES = 16  # beyond 8 KiB per table, a BDD is quicker
+MOST_TABLE_VARIABLES = 16  # beyond 8 KiB per table, a BDD is quicker
 _MOST_BDD_STEPS = 4_000_000  # about 1 GB
+_MOST_CONFLICTS = 3_000_000  # of the SAT solver: some minutes
 
 
 class Algebra:
@@ -21,6 +24,10 @@ class Algebra:
 
     def mux(self, select: int, high: int, low: int) -> int:
         return low ^ select & (high ^ low)
+
+    def never(self, functions: Iterable[int]) -> bool:
+        """Whether all of them are false, whatever the variables are."""
+        return not any(functions)
 
     def both(self, a: int, b: int) -> int:
         return self.mux(a, b, 0)
@@ -79,7 +86,7 @@ class _Bdd(Algebra):
         key = select, high, low
         if key not in self._known:
             if len(self._known) > _MOST_BDD_STEPS:
-                raise Failure("a part of its logic is too irregular to decide")
+                raise Undecided("a part of its logic is too irregular to decide")
             top = max([self._nodes[max(f, ~f)][0] for f in key])
             highs, lows = zip(*[self._branches(f, top) for f in key], strict=True)
             self._known[key] = self.node(top, self.mux(*highs), self.mux(*lows))
@@ -92,14 +99,68 @@ class _Bdd(Algebra):
         return (~high, ~low) if function < 0 else (high, low)
 
 
+class Formula(Algebra):
+    """Gates for a SAT solver, for functions whose BDDs grow too large, such as an argmax."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._gates: dict[tuple[int, int, int], int] = {}
+
+    def variable(self) -> int:
+        self._count += 1
+        return self._count
+
+    def mux(self, select: int, high: int, low: int) -> int:
+        if select in (0, -1) or high == low:
+            return high if select else low
+        if (high, low) in ((-1, 0), (0, -1)):
+            return select ^ low
+        if (key := (select, high, low)) not in self._gates:
+            self._gates[key] = self.variable()
+        return self._gates[key]
+
+    def never(self, functions: Iterable[int]) -> bool:
+        def clause(*literals: int) -> list[int]:
+            return [f + 1 if f >= 0 else f for f in literals]  # variable 1 is the constant
+
+        goal = clause(*functions)
+        with Solver(name="cadical153", bootstrap_with=[clause(-1), goal or clause(0)]) as solver:
+            for (select, high, low), gate in self._gates.items():
+                for sign in (0, -1):
+                    solver.add_clause(clause(~select, high ^ sign, ~gate ^ sign))
+                    solver.add_clause(clause(select, low ^ sign, ~gate ^ sign))
+                    solver.add_clause(clause(high ^ sign, low ^ sign, ~gate ^ sign))
+            solver.conf_budget(_MOST_CONFLICTS)
+            if (is_possible := solver.solve_limited()) is None:
+                raise Undecided("a part of its logic is too irregular to decide")
+        return not is_possible
+
+
+def truth_tables(count: int) -> list[int]:
+    """The variables of an `Algebra` of `2^count` rows."""
+    tables: list[int] = []
+    for rows in (1 << index for index in range(count)):
+        tables = [table | table << rows for table in tables] + [(1 << rows) - 1 << rows]
+    return tables
+
+
+def sliced_tables(top: int) -> Iterator[list[int]]:
+    """The bits of a number, in truth tables of bounded size that together cover `0..top`."""
+    size = max(1, top.bit_length())
+    lower = truth_tables(min(size, MOST_TABLE_VARIABLES))
+    for upper in range((top >> len(lower)) + 1):
+        yield lower + constant(upper, size - len(lower))
+
+
 @contextmanager
-def algebra_of(count: int) -> Iterator[tuple[Algebra, list[int]]]:
+def algebra_of(count: int, *, by_sat: bool = False) -> Iterator[tuple[Algebra, list[int]]]:
     """An algebra and its variables. BDDs stay small if the weightiest bits come last."""
-    if count <= _MOST_TABLE_VARIABLES:
-        tables: list[int] = []
-        for rows in (1 << index for index in range(count)):
-            tables = [table | table << rows for table in tables] + [(1 << rows) - 1 << rows]
-        yield Algebra(), tables
+    if count <= MOST_TABLE_VARIABLES:
+        yield Algebra(), truth_tables(count)
+        return
+    if by_sat:
+        formula = Formula()
+        yield formula, [formula.variable() for _ in range(count)]
         return
     bdd, depth = _Bdd(), sys.getrecursionlimit()
     sys.setrecursionlimit(depth + count)  # `mux` descends once per variable

@@ -14,7 +14,7 @@ from .algebra import Algebra, Bits, constant
 from .reference import Interval, Staircase
 
 Wanted = tuple[Sequence[Bits], int]
-_ALWAYS = -1
+ALWAYS = -1
 
 
 class Claim(Protocol):
@@ -22,7 +22,7 @@ class Claim(Protocol):
 
 
 def unchanged(logic: Algebra, operands: list[Bits]) -> Wanted:
-    return operands, _ALWAYS
+    return operands, ALWAYS
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class SumClaim:
     width: int
 
     def __call__(self, logic: Algebra, operands: list[Bits]) -> Wanted:
-        return [reduce(logic.add, operands, constant(0, self.width))], _ALWAYS
+        return [reduce(logic.add, operands, constant(0, self.width))], ALWAYS
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class ArgmaxClaim:
         for rival, its_index in zip(operands[2::2], operands[3::2], strict=True):
             wins = logic.exceeds(rival, value) if self.is_max else logic.exceeds(value, rival)
             value, index = logic.choose(wins, rival, value), logic.choose(wins, its_index, index)
-        return [value, index], _ALWAYS
+        return [value, index], ALWAYS
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class ActivationClaim:
     width: int
 
     def __call__(self, logic: Algebra, operands: list[Bits]) -> Wanted:
-        excess, possible = constant(self.offset, self.bits), _ALWAYS
+        excess, possible = constant(self.offset, self.bits), ALWAYS
         for word, (weight, interval) in zip(operands, self.terms, strict=True):
             possible = logic.both(possible, logic.within(word, *interval))
             for place in range(self.bits):
@@ -81,5 +81,7 @@ class ActivationClaim:
         if reached == bisect_right(steps, base + (1 << len(rest)) - 1):
             return constant(self.staircase.codes[reached], self.width)
         *lower, top = rest
+        if top in (0, -1):
+            return self._code(logic, steps, lower, base - (top << len(lower)))
         high = self._code(logic, steps, lower, base + (1 << len(lower)))
         return logic.choose(top, high, self._code(logic, steps, lower, base))

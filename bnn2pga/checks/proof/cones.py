@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from .algebra import algebra_of
-from .claims import Claim
+from .claims import ArgmaxClaim, Claim
 from .pipeline import Unclocked
 
 # A number as literals of the netlist, lowest bit first. None is a bit that no net is known to hold:
 # as an operand it may be anything, and as a result nothing is checked.
 Word = Sequence[int | None]
+_BDD_OPERANDS = 8  # values and indices: the BDD of an argmax doubles with each player
 
 
 class Cone(NamedTuple):
@@ -89,7 +90,8 @@ class Cones:
 def _decide(claim: Claim, cone: Cone) -> bool:
     places = {bit >> 1: place for word in cone.operands for place, bit in enumerate(word)}
     order = sorted(range(cone.variables), key=lambda index: places[index + 1])
-    with algebra_of(cone.variables) as (logic, variables):
+    by_sat = isinstance(claim, ArgmaxClaim) and len(cone.operands) > _BDD_OPERANDS
+    with algebra_of(cone.variables, by_sat=by_sat) as (logic, variables):
         values = [0, -1]  # the function of each literal
         for rank in np.argsort(order):
             values += variables[rank], ~variables[rank]
@@ -97,7 +99,7 @@ def _decide(claim: Claim, cone: Cone) -> bool:
             value = logic.mux(values[select], values[high], values[low])
             values += value, ~value
         wanted, condition = claim(logic, [[values[bit] for bit in w] for w in cone.operands])
-        return not any(
+        return logic.never(
             logic.both(condition, logic.differ(values[bit], function))
             for result, word in zip(cone.results, wanted, strict=True)
             for bit, function in zip(result, word, strict=True)

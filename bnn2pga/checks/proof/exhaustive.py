@@ -1,17 +1,15 @@
-"""What can be shown without a certificate, mostly by trying every input."""
+"""A small pipeline's logic, on every input."""
 
 import numpy as np
 
 from bnn2pga import progress
 from bnn2pga.network import Ints, Network, bits_for
-from bnn2pga.tools.design import Design
 
 from ..failure import Failure
 from ..stimulus import input_count, work_per_row
 from .cones import Cone, Cones
-from .pipeline import Unclocked, unclocked
-from .source import read_source
-from .streams import Side, StreamObligations, whole_rows
+from .pipeline import Unclocked
+from .streams import Side
 
 MOST_ROWS = 1 << 20
 _MOST_WORK = 1 << 35  # in the units of `work_per_row`
@@ -22,30 +20,8 @@ def is_small(network: Network) -> bool:
     return input_count(network) <= min(MOST_ROWS, _MOST_WORK // work_per_row(network))
 
 
-def prove_array(design: Design) -> list[str]:
-    """That each result is a function of its row alone and, if `is_small`, which function."""
-    manifest, netlist, stream = design.manifest, read_source(design), None
-    if manifest.interface == "comb":
-        rows, results = whole_rows(netlist, manifest, "x", "y")
-        logic = unclocked(netlist, rows.nets, results.nets, 0)
-        holds = ["No register lies between `x` and `y`."]
-    else:
-        stream = StreamObligations(netlist, manifest)
-        rows, results = stream.rows, stream.results
-        logic = unclocked(netlist, rows.nets, results.nets, stream.latency, stream.lockstep())
-        holds = [
-            f"Every path through the array passes the same number of registers, {stream.latency}, "
-            "and all of them move together.",
-            *stream.discharge(),
-        ]
-    if not is_small(design.network):
-        return holds
-    _compare(design.network, logic, rows, results)
-    count = input_count(design.network)
-    return [f"The logic gives the network's result for each of the {count:,} inputs.", *holds]
-
-
-def _compare(network: Network, logic: Unclocked, rows: Side, results: Side) -> None:
+def compare_all(network: Network, logic: Unclocked, rows: Side, results: Side) -> str:
+    """Fail unless the logic gives the network's result for every input. Says what holds."""
     levels, count, cones = network.input_levels, input_count(network), Cones(logic)
     pins = [bit for word in rows.words for bit in word]
     cone = cones.between([pins, logic.unknown], [cones.word(word) for word in results.words])
@@ -66,6 +42,7 @@ def _compare(network: Network, logic: Unclocked, rows: Side, results: Side) -> N
                         row = codes[wrong.bit_length() - 1].tolist()
                         raise Failure(f"it differs from the network on the input codes {row}")
             advance(len(codes))
+    return f"The logic gives the network's result for each of the {count:,} inputs."
 
 
 def _certainly_high(cone: Cone, tables: list[int], every: int) -> list[int]:

@@ -15,7 +15,7 @@ _DIRECTIVE = re.compile(
     r"translate_o|(full|parallel)_case|^..\s*(synopsys|synthesis|pragma)\b", re.IGNORECASE
 )
 _ATTRIBUTE = re.compile(
-    r"\(\* init = [\w']+ \*\)\s*wire\b"  # on another name for a register
+    r"\(\* init = [\w']+ \*\)\s*(wire|output)\b"  # on another name for a register
     r'|\(\* X_INTERFACE_(INFO|PARAMETER) = "[\w.:, ]*" \*\)'
     r"|\(\* (full_case|keep|ram_style|enum_\w+)( = [\w'\"]+)? \*\)"
 )
@@ -28,6 +28,7 @@ _KEYWORDS = """
     supply0 supply1 task time tran tranif0 tranif1 tri tri0 tri1 triand trior trireg uwire wait wand
     while wor xnor xor highz0 highz1 pull0 pull1 strong0 strong1 weak0 weak1
 """
+_UNCHECKED = re.compile(r"(?m)(?<=^ ) +\(\* no_rw_check = (?:32'd)?1 \*\)")
 _TIMESCALE = re.compile(r"(?m)^`timescale 1ns / 1ps$")  # which means nothing without delays
 _VALUED_WIRE = re.compile(r"(?m)^(  (?:\(\* keep = 1 \*\) )?wire (?:\[\d+:0\] )?(\w+))\s+=")
 _CASE_LABEL = re.compile(r"(?m)^ *\d+'[bh][\da-fz?]+:$")
@@ -37,7 +38,7 @@ _REFUSED = {
     "a compiler directive": r"`",
     "an attribute": r"\(\*",
     "a string or a character that is no plain text": r'[^\t\n -~]|"',
-    "a system task": r"\$(?<![\w$]\$)",
+    "a system task": r"\$(?<![\w$]\$)(?!signed\()",
     "a delay": r"#(?!\(\s*\.)",
     "an unknown or floating value": r"'(?i:\s*s?[bodh]\s*[\da-f_]*[xz?])",
     "a name in another module": r"\.(?<![(,\s]\.)|[^(,\s]\s+\.",
@@ -61,7 +62,9 @@ def read_source(design: Design) -> BitNetlist:
     """The top module, if it has just the manifest's ports and clock."""
     manifest = design.manifest
     with progress.step("Reading the Verilog"):
-        text = _vetted(design.verilog.read_bytes().decode("latin-1").replace("\r\n", "\n"))
+        text = design.verilog.read_bytes().decode("latin-1").replace("\r\n", "\n")
+        # Only that proof shows that no word is used in the clock in which it is written.
+        text = _vetted(_UNCHECKED.sub("", text) if manifest.arch == "folded" else text)
         with workspace({"design.v": _ASSIGNMENT.sub(_directed, text)}) as folder:
             netlist = read_netlist(folder / "design.v", manifest.top, manifest.family)
     require_ports(manifest, netlist)

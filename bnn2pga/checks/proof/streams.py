@@ -118,13 +118,23 @@ class StreamObligations:
             watched = self._core | state | {"result": [result], "m_data": [data]}
             self._induction.require("queue", sizes, watched, cut, _SPOILED)
 
-    def lockstep(self) -> int:
-        """Rows must move through the core just when one net is high. Gives that net."""
+    def lockstep(self, shift: int | None) -> int:
+        """Rows must move through the core just when one net is high. Gives that net.
+
+        `shift` is the enable of a reloadable array's weights.
+        """
         state = {name: self.inner(name) for name in ("advance", "filled")}
+        state |= {name: [0] for name in ("cfg_valid", "cfg_ready", "shift", "loaded", "count")}
+        if shift is not None:
+            state |= {name: self.inner(name) for name in ("loaded", "count")} | {"shift": [shift]}
+            state |= {f"cfg_{name}": self._net(f"cfg_t{name}") for name in ("valid", "ready")}
         if len(state["filled"]) != self.latency:
             raise Failure(f"its latency is not the manifest's, {self._manifest.latency}")
         cut = self._cut("s_valid", "m_ready")
-        sizes = {"STAGES": self.latency}
+        sizes = {
+            "STAGES": self.latency,
+            "LOAD": 0 if shift is None else self._manifest.details.config_words,
+        }
         self._induction.require("lockstep", sizes, self._core | state, cut, _SPOILED)
         return state["advance"][0]
 

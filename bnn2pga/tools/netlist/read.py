@@ -14,7 +14,7 @@ import numpy as np
 from bnn2pga.targets import FAMILIES, GENERIC
 from bnn2pga.tools.run import Files, complaint, run, workspace
 
-from .circuit import BitNetlist, Kind, NetlistError
+from .circuit import BitNetlist, Kind, MemoryPort, NetlistError
 from .module import Json, Template, is_instance, lower
 from .simplify import data_literals, shared, simplified
 
@@ -110,10 +110,34 @@ def _value(text: str) -> str:
     return json.dumps(text[:-1] if re.fullmatch("[01xz]* +", text) else text)
 
 
+def _enabled(netlist: BitNetlist, port: MemoryPort) -> MemoryPort:
+    """The port without the `x` that Yosys puts on its address and data while it is disabled."""
+    if len(set(port.enable.tolist())) > 1:
+        return port
+    kinds, fanin = netlist.kinds, netlist.fanin
+    # All that the enable is an AND of must be high.
+    highs = [int(port.enable[0])]
+    for literal in highs:
+        if kinds[literal >> 1] == Kind.GATE:
+            select, high, low = (fanin[literal >> 1] ^ [0, literal & 1, literal & 1]).tolist()
+            highs += [select, high] * (low == 0) + [select ^ 1, low] * (high == 0)
+
+    def chosen(literal: int) -> int:
+        select, high, low = fanin[literal >> 1].tolist()
+        if kinds[literal >> 1] == Kind.GATE and (select in highs or select ^ 1 in highs):
+            return chosen((high if select in highs else low) ^ literal & 1)
+        return literal
+
+    address, data = (
+        np.array([*map(chosen, w.tolist())], np.int32) for w in (port.address, port.data)
+    )
+    return replace(port, address=address, data=data)
+
+
 def _with_clock(netlist: BitNetlist) -> BitNetlist:
     # A write port that is tied off, as in a block RAM used as a ROM, needs no clock.
     memories = [
-        replace(memory, writes=[port for port in memory.writes if port.enable.any()])
+        replace(memory, writes=[_enabled(netlist, p) for p in memory.writes if p.enable.any()])
         for memory in netlist.memories
     ]
     # Nor do that port's registers: with their clock at 0, they keep their value.

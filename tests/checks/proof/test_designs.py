@@ -47,10 +47,16 @@ def test_random_pipelines(tmp_path, seed):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
-def test_random_arrays_never_fail(tmp_path, seed):
-    hardware = ({"interface": "comb"}, {}, {"stream_width": 16})[seed // 3]
-    proof = proof_of(tmp_path, networks.random_dense(seed, 5), arch="array", **hardware)
-    assert proof.verdict in ("proved", "none") and proof.holds
+def test_random_arrays(tmp_path, seed):
+    hardware = ({"interface": "comb"}, {}, {"stream_width": 16}, {"reloadable": True})[seed % 4]
+    proof = proof_of(tmp_path, networks.random_dense(seed, 12), arch="array", **hardware)
+    assert (proof.verdict, proof.failure) == ("proved", None)
+
+
+@pytest.mark.parametrize("hardware", [{"interface": "comb"}, {"reloadable": True}], ids=str)
+def test_an_array_with_too_many_inputs_to_try(tmp_path, hardware):
+    proof = proof_of(tmp_path, classifier(24, 2), arch="array", **hardware)
+    assert proof.verdict == "proved" and "All neurons (5)" in proof.holds[0]
 
 
 def test_results_of_more_beats_than_rows(tmp_path):
@@ -80,17 +86,11 @@ def test_a_small_array_is_proved_by_trying_every_input(compiled_once, hardware):
     assert proof.verdict == "proved" and "each of the 1,024 inputs" in proof.holds[0]
 
 
-@pytest.mark.parametrize(
-    ("inputs", "hardware", "verdict"),
-    [
-        (4, {"arch": "folded", "interval": 12}, "partial"),
-        (24, {"arch": "folded", "interval": 30}, "none"),
-        (24, {"arch": "array", "interface": "comb"}, "none"),
-    ],
-)
-def test_the_rest_is_never_called_proved(tmp_path, inputs, hardware, verdict):
-    proof = proof_of(tmp_path, classifier(inputs, 2), **hardware)
-    assert proof.verdict == verdict and proof.not_covered
+@pytest.mark.parametrize(("inputs", "verdict"), [(4, "partial"), (24, "none")])
+def test_a_design_beyond_the_budget_is_never_called_proved(tmp_path, monkeypatch, inputs, verdict):
+    monkeypatch.setattr("bnn2pga.checks.proof.MOST_WEIGHTED_BITS", 1)
+    proof = proof_of(tmp_path, classifier(inputs, 2), arch="folded", interval=30)
+    assert proof.verdict == verdict and proof.not_covered and "budget" in proof.headline
     assert "proved" not in "\n".join(proof.lines()).lower()
 
 
