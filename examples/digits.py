@@ -1,5 +1,6 @@
-"""Train `digits.npz`, a classifier of 8×8 images of digits: `python digits.py [FOLDER]`.
+"""Train two classifiers of 8×8 images of digits: `python digits.py [FOLDER]`.
 
+`digits_lut.npz` is trained for lookup tables, and `digits.npz` is a dense ternary network.
 Every fifth image is kept from training, and written to `digits_test.csv` with its label.
 
 The images and labels are "Optical Recognition of Handwritten Digits" by E. Alpaydin and C. Kaynak
@@ -21,12 +22,14 @@ table = np.column_stack(load_digits(return_X_y=True))
 header = ",".join([*(f"r{row}c{column}" for row in range(8) for column in range(8)), "digit"])
 is_test = np.arange(len(table)) % 5 == 0
 
+options = {
+    "digits_lut.npz": {"method": "lut", "image": [8, 8], "cells": 800},
+    "digits.npz": {"method": "backprop", "hidden": [32], "hold_out": 0},
+}
+
 with TemporaryDirectory() as scratch:
     training, test = Path(scratch, "digits_train.csv"), folder / "digits_test.csv"
     np.savetxt(training, table[~is_test], "%d", ",", header=header, comments="")
-    trained = bnn2pga.train(
-        training, folder / "digits.npz", method="backprop", hidden=[32], hold_out=0
-    )
-np.savetxt(test, table[is_test], "%d", ",", header=header, comments="")
-print(trained)
-print(f"On {test}:", bnn2pga.run(trained.network, inputs=test, labels=test))
+    np.savetxt(test, table[is_test], "%d", ",", header=header, comments="")
+    for name, own in options.items():
+        print(bnn2pga.train(training, folder / name, test=test, **own))

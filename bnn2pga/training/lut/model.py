@@ -4,7 +4,7 @@ Codes are held as `(features, rows)`. A signal is the comparison `code[feature] 
 numbered `LEVELS·feature + threshold`.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -49,7 +49,7 @@ class Ensemble:
     voters: list[list[Voter]]
     bias: Floats
     sharpness: float = 1.0  # the tuned factor of the gain
-    has_whole_bias: bool = field(default=False)
+    has_whole_bias: bool = False
 
     @classmethod
     def empty(cls, objective: Objective, lut_inputs: int) -> Self:

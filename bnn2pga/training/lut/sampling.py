@@ -19,6 +19,8 @@ Teacher = Callable[[Bytes], Singles]
 
 _CHUNK = 4096  # rows that are varied and scored at once
 _SAMPLE = 24_000  # rows kept for a sweep; with fewer, tables follow the noise of the sample
+_CHUNK_CODES = 1 << 22  # for wider rows both are less, which bounds the memory
+_SAMPLE_CODES = 1 << 27
 _MOST_DRAWN = 10  # times as many rows as are to be kept
 _MOST_COPIES = 40  # of one row in a sample
 _CERTAIN_DOUBT = 0.2  # a row with this much doubt is always kept
@@ -74,13 +76,15 @@ class RowSource:
         `noise` is the strength of the variation, and `trust` the teacher's share in the labels.
         """
         draw = partial(self._chunk, Scorer(model), noise, teacher, trust)
-        most = int(min(scale * _MOST_DRAWN * _SAMPLE, self.size * scale * _MOST_COPIES))
+        chunk = min(_CHUNK, _CHUNK_CODES // len(self.codes) + 1)
+        kept = scale * min(_SAMPLE, _SAMPLE_CODES / len(self.codes))
+        most = int(min(_MOST_DRAWN * kept, self.size * scale * _MOST_COPIES))
         most = most if noise else min(most, self.size)
         start = int(rng.integers(self.size))
-        parts = [draw(start + np.arange(min(most, _CHUNK)), rng)]
+        parts = [draw(start + np.arange(min(most, chunk)), rng)]
         # The first chunk shows what share of the rows is kept.
-        drawn = min(most, int(scale * _SAMPLE * _CHUNK / (len(parts[0].weights) + 1)))
-        chunks = [np.arange(at, min(at + _CHUNK, drawn)) for at in range(_CHUNK, drawn, _CHUNK)]
+        drawn = min(most, int(kept * chunk / (len(parts[0].weights) + 1)))
+        chunks = [np.arange(at, min(at + chunk, drawn)) for at in range(chunk, drawn, chunk)]
         tasks = list(zip(chunks, rng.spawn(len(chunks)), strict=True))
         parts += threads.map(lambda task: draw(start + task[0], task[1]), tasks)
         weights = np.hstack([part.weights for part in parts])

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from bnn2pga import progress
+from bnn2pga import limits, progress
 from bnn2pga.errors import InputError
 from bnn2pga.network import Floats
 
@@ -34,7 +34,8 @@ class _Setting:
     by_teacher: bool = False
 
 
-_TRUST = _Setting("trust", "the teacher's share", (0.0, 1.0))
+# It starts at 1 for a teacher that beats the model, which is seldom wrong.
+_TRUST = _Setting("trust", "the teacher's share", (0.0, 1.0), least_gain=1.5)
 # More bits widen the design's input, so they must clearly help.
 _IMAGE_BITS = _Setting("image_bits", "the bits of a pixel", (1, 2, 3), least_gain=2.5)
 _NOISE = _Setting("noise", "the noise", (0.0, 0.3, 0.6, 1.0, 1.5, 2.2, 3.2))
@@ -66,7 +67,12 @@ def train_lut(
     model, cells = search.finish()
     network = learner.network(model)
     layers = [x for x in network.layers.values() if x.bias is None]
-    return LutTraining(network, cells, layers[-1].size if layers else 0, held_out, search.notes)
+    note = (
+        f"The network stopped at {model.size:,} neurons: more would need more rows, or pass the "
+        f"limit of {limits.WEIGHTS:,} weights."
+    )
+    notes = (note,) * (model.size >= learner.most_neurons)
+    return LutTraining(network, cells, layers[-1].size if layers else 0, held_out, notes)
 
 
 class _Search:
@@ -75,7 +81,6 @@ class _Search:
     def __init__(self, learner: Learner, rng: np.random.Generator) -> None:
         self._learner, self._rng, silicon = learner, rng, learner.silicon
         self._mlp: Mlp | None = None
-        self.notes: tuple[str, ...] = ()
         self._grows = silicon.cells is None or not silicon.fill
         self._budget = silicon.cells or 0
         recipe = Recipe(noise=1.0, trust=0.0, sharpness=1.0, price=0.15, image_bits=1)
@@ -94,9 +99,11 @@ class _Search:
 
     def tune(self) -> None:
         learner = self._learner
-        if not learner.teacher and not learner.data.image and learner.held_out is not learner.rows:
-            self._choose_mlp()
+        is_trusted = learner.teacher is not None
+        if not learner.teacher and not learner.data.image and len(learner.data.held_out):
+            is_trusted = self._choose_mlp() < learner.errors(Scorer(self._model)).mean()
         if learner.teacher:
+            self._recipe = replace(self._recipe, trust=float(is_trusted))
             self._walk(_TRUST)
         if self._grows:
             self._grow()
@@ -200,14 +207,17 @@ class _Search:
                 return
             self._model = larger
 
-    def _choose_mlp(self) -> None:
+    def _choose_mlp(self) -> float:
+        """Make the best of a few float networks the teacher, and give its held-out error."""
         learner = self._learner
         with progress.step("Training a float network as a teacher"):
             mlps = learner.threads.map(
                 lambda task: Mlp(learner.rows, learner.objective, *task, learner.threads),
                 list(zip(_MLP_NOISES, self._rng.spawn(len(_MLP_NOISES)), strict=True)),
             )
-        learner.teacher = self._mlp = min(mlps, key=lambda mlp: learner.errors(mlp.scores).mean())
+        errors = [float(learner.errors(mlp.scores).mean()) for mlp in mlps]
+        learner.teacher = self._mlp = mlps[int(np.argmin(errors))]
+        return min(errors)
 
 
 def _is_clear(gains: Floats, standard_errors: float) -> bool:
