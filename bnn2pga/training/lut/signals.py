@@ -25,8 +25,6 @@ class SignalSet:
         self._pixel_counts = counts.sum(axis=0) if data.image else None
         below = (counts.cumsum(axis=1) - counts) / counts[0].sum()
         self._spread: Floats = np.sqrt(below * (1 - below))
-        if not data.image:
-            self._spread[counts == 0] = 0  # it splits the rows as the next threshold does
         # The host can make one comparison on each feature by itself.
         self.first_is_free = data.node.cuts is not None or data.node.levels == 2
         self.size = int(np.count_nonzero(self._spread))

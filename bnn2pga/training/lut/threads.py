@@ -23,10 +23,15 @@ class Threads:
     def map(self, work: Callable[[_Task], _Done], tasks: Sequence[_Task]) -> list[_Done]:
         if len(tasks) < 2 or cores() < 2:
             return [work(task) for task in tasks]
+
+        def checked(task: _Task) -> _Done:
+            self.check()
+            return work(task)
+
         # Three equal tasks end sooner on two cores if all three start at once.
         executor = ThreadPoolExecutor(min(cores() + 1, _MOST))
         try:
-            return list(executor.map(work, tasks))
+            return list(executor.map(checked, tasks))
         except BaseException as error:
             with self._lock:
                 self._failure = self._failure or error

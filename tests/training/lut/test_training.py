@@ -81,18 +81,15 @@ def test_regresses_beside_a_class():
 
 
 def test_learns_from_a_teacher_what_the_rows_do_not_show():
-    codes = 4 * np.random.default_rng(0).integers(0, 4, (300, 1))
-    asked = set()
+    codes = 4 * np.random.default_rng(0).integers(0, 16, (300, 1))
 
     def teacher(rows):
-        asked.update(rows[:, 0].tolist())
-        return [np.eye(2)[1 * (rows[:, 0] >= 7)]]
+        return [np.eye(2)[1 * (rows[:, 0] >= 31)]]
 
     goals = [Goal("y", teacher(codes)[0], (0, 1))]
-    data = TrainingSet(grid(1), codes, goals, teacher=teacher, held_out=np.arange(50))
+    data = TrainingSet(grid(1, 64), codes, goals, teacher=teacher, held_out=np.arange(50))
     network = train_lut(data, Silicon(4, count, 8)).network
-    assert len(asked) > 4
-    assert network.run(np.array([[0], [4], [8], [12]]))[:, 0].tolist() == [0, 0, 1, 1]
+    assert (network.run(np.arange(64)[:, None])[:, 0] == (np.arange(64) >= 31)).all()
 
 
 def test_images_keep_only_the_cuts_that_they_use():
