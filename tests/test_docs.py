@@ -1,5 +1,6 @@
 """The manual's `sh` and `python` blocks run, page by page and in order, in an empty folder."""
 
+import json
 import os
 import re
 import subprocess
@@ -31,6 +32,17 @@ def test_the_commands_run(page, tmp_path, monkeypatch):
     (folder := tmp_path / "empty").mkdir()
     done = subprocess.run([sys.executable, script], cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.slow
+def test_the_notebook_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cells = json.loads((ROOT / "examples/data_to_verilog.ipynb").read_text("utf-8"))["cells"]
+    names = {}
+    for cell in cells:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), names)
+    assert names["verified"].scores.accuracy > 0.85
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.stem)
