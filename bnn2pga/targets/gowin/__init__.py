@@ -34,7 +34,8 @@ def _script(top: str, map_memories: bool, options: str) -> list[str]:
         *(f"{part} {labels}" for labels in mapping),
         "techmap -map +/gowin/cells_map.v",
         "opt_lut_ins -tech gowin",
-        "hilomap -singleton -hicell VCC V -locell GND G",
+        # The ports of a memory that is left whole must keep their constants.
+        *["hilomap -singleton -hicell VCC V -locell GND G"] * map_memories,
         "clean",
     ]
 
