@@ -7,6 +7,7 @@ from typing import Any
 
 from bnn2pga import progress
 from bnn2pga.checks import verify_netlist
+from bnn2pga.checks.proof import within_budget
 from bnn2pga.errors import ClockError, FitError
 from bnn2pga.flow.bitstream import build_bitstream
 from bnn2pga.flow.board import Board
@@ -26,6 +27,7 @@ from bnn2pga.tools.run import Files
 from .checking import Verified, verify_in
 from .compiling import Compiled, written
 from .data import Feed
+from .exploring import explore_if_quick
 from .output import REPORT, OutputFolder
 from .proving import Proved, prove_in
 from .reading import feed_for, load_unchecked
@@ -118,7 +120,9 @@ def build(options: BuildOptions) -> Built:
     if not start.ok:
         return start
     designs = (
-        board_circuits(network, hardware, board) if board else circuits(network, hardware, Cost())
+        board_circuits(network, hardware, board, within_budget)
+        if board
+        else circuits(network, hardware, Cost())
     )
     for circuit in islice(designs, _ATTEMPTS):
         with written(source, circuit, options) as (output, compiled):
@@ -146,6 +150,7 @@ def _steps(built: Built, output: OutputFolder, feed: Feed | None, board: Board |
     manifest = output.design.manifest
     if built.reader:
         output.record(output.findings.with_result("reader", built.reader))
+    explore_if_quick(output)
     built = replace(built, verify=verify_in(output, feed))
     if built.ok:
         built = replace(built, prove=prove_in(output))

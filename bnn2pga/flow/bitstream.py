@@ -95,7 +95,7 @@ def _checked_fmax(routing: Routing, board: Board, clock: BoardClock, files: File
             f"{clock.mhz:g} MHz, on a path through {path} (board.log has all of it)"
         )
     elif routing.hold_violations:
-        problem = f"on {board.name} {routing.hold_violations:,} paths miss their hold time"
+        problem = f"the design fails {routing.hold_violations:,} checks of hold time"
         way_out = "board.log names them; another --interval places the design anew"
     else:
         return fmax

@@ -4,7 +4,7 @@ Whatever must be refused is refused here, before the long steps.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -17,6 +17,7 @@ from bnn2pga.network import Beats, Network, bits_for
 from bnn2pga.options import Hardware
 from bnn2pga.options.board import BoardOptions
 from bnn2pga.targets import router_for
+from bnn2pga.tools.manifest import Manifest
 from bnn2pga.tools.run import command, complaint, run, workspace
 
 from .board import Board
@@ -114,7 +115,7 @@ def check_pins(board: Board) -> None:
     nets = {port: {"bits": [net]} for net, port in enumerate(pins, 2)}
     ports = {port: {"direction": "input", **bits} for port, bits in nets.items()}
     module = {"attributes": {"top": 1}, "ports": ports, "cells": {}, "netnames": nets}
-    router.repair(module)
+    router.repair(module, device)
     files = {NETLIST: msgspec.json.encode({"modules": {"top": module}}), **router.constraints(pins)}
     arguments = [*device.filled_in(router.selecting), *router.pinning]
     with workspace(files) as folder:
@@ -128,11 +129,17 @@ def check_pins(board: Board) -> None:
         )
 
 
-def board_circuits(network: Network, hardware: Hardware, board: Board) -> Iterator[Compilation]:
+def board_circuits(
+    network: Network,
+    hardware: Hardware,
+    board: Board,
+    is_provable: Callable[[Network, Manifest], bool],
+) -> Iterator[Compilation]:
     """Designs for the board, best first.
 
     Unless the user has set the rate or a fixed architecture, that is the smallest one that keeps
-    up with the link. If none that is so fast fits, it is the fastest that does.
+    up with the link. If none that is so fast fits, it is the fastest that does; and so it is too
+    if that one can be proved and the smallest cannot.
     """
     hardware, reserve = replace(hardware, target=board.device.name), Cost()
     clock, inputs = board.clock(hardware.clock), Beats.whole_input(network)
@@ -154,6 +161,10 @@ def board_circuits(network: Network, hardware: Hardware, board: Board) -> Iterat
         )
         with suppress(FitError):
             for circuit in circuits(network, replace(hardware, interval=interval), reserve):
+                if not is_provable(network, circuit.manifest):
+                    fastest = next(circuits(network, hardware, reserve))
+                    if is_provable(network, fastest.manifest):
+                        yield fastest
                 yield replace(circuit, notes=[*circuit.notes, note])
             return
     yield from circuits(network, hardware, reserve)

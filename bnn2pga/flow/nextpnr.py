@@ -19,7 +19,7 @@ _NO_ROOM = re.compile(
     r"|routing design failed|no bels remaining",
     re.IGNORECASE,
 )
-_HOLD = re.compile("Hold/min time violation")
+_HOLD = re.compile(r"(\d+) Hold/min time violations")
 _DEFAULT_MHZ = 100  # only steers the placer
 
 
@@ -58,7 +58,7 @@ def nextpnr(folder: Path, device: Device, arguments: Sequence[str], clock: float
     ]
     netlist = json.loads((folder / NETLIST).read_bytes())
     for module in netlist["modules"].values():
-        router.repair(module)
+        router.repair(module, device)
     (folder / NETLIST).write_text(json.dumps(netlist))
     with progress.step(f"Placing and routing on {device.name}"):
         result = run(tool, arguments, folder, check=False)
@@ -69,7 +69,7 @@ def nextpnr(folder: Path, device: Device, arguments: Sequence[str], clock: float
         raise ToolError(f"{tool} failed: {reason}")
     report = json.loads((folder / "report.json").read_bytes())
     cells = _cells(result.stdout, router) if router.logic_cell else None
-    holds = len(_HOLD.findall(result.stdout.rpartition("Routing complete")[2]))
+    holds = sum(map(int, _HOLD.findall(result.stdout.rpartition("Routing complete")[2])))
     if not report["fmax"]:
         return Routing(None, [], cells, holds, result.stdout)
     slowest = min(report["fmax"], key=lambda name: report["fmax"][name]["achieved"])

@@ -22,7 +22,6 @@ class CellCosts:
     chain_overhead: float  # cells that bring a carry into and out of an adder
     bit_price: float  # what a bit in a column costs to add, counted in adder outputs
     longest_chain: int  # in cells; also of adders that are linked end to end
-    pipelined_area: float  # a pipelined tree's cells over those of its logic alone
     # Delays in picoseconds, with typical routing.
     register_delay: int
     lut_delay: int

@@ -80,7 +80,7 @@ class Router:
     logic_cell: str | None  # what its log calls one, unless the family counts them itself
     flip_flop: Primitive  # over the nets `clock`, `data` and `held`
     # Changes a flat module in Yosys's JSON, into one that nextpnr routes well.
-    repair: Callable[[dict[str, Any]], None] = lambda module: None
+    repair: Callable[[dict[str, Any], Device], None] = lambda module, device: None
 
     package_name: Callable[[str], str]  # from a user's spelling to nextpnr's
     pin_file: str

@@ -10,6 +10,7 @@ import pytest
 import bnn2pga
 from bnn2pga.api.listing import boards
 from bnn2pga.checks import Simulator
+from bnn2pga.checks.proof import within_budget
 from bnn2pga.errors import ClockError, InputError
 from bnn2pga.flow import bitstream
 from bnn2pga.flow.bitstream import Bitstream, build_bitstream
@@ -137,13 +138,21 @@ def test_a_missing_router_gets_its_install_command(monkeypatch):
 def test_the_default_design_is_the_smallest_that_keeps_up_with_the_line():
     network = bnn2pga.read(Path(__file__).parents[2] / "examples" / "digits.npz")
     board = ready("icebreaker", network)
-    chosen = next(board_circuits(network, Hardware(), board))
+    chosen = next(board_circuits(network, Hardware(), board, within_budget))
     manifest = chosen.manifest
     assert manifest.latency <= spare_clocks(manifest.input, manifest.output, 8)
     assert manifest.details.predicted_cells < 0.3 * board.device.cells
     assert "smallest design that keeps up with the serial line" in chosen.notes[-1]
-    asked = next(board_circuits(network, Hardware(interval=64), board))
+    asked = next(board_circuits(network, Hardware(interval=64), board, within_budget))
     assert asked.manifest.interval <= 64 < manifest.interval and not asked.notes
+
+
+def test_a_design_that_can_be_proved_comes_before_a_smaller_one():
+    network = networks.one_layer(np.random.default_rng(0).integers(-3, 4, (8, 40)), 3, 1)
+    board = ready("icebreaker", network)
+    for provable in ("folded", "tree"):
+        designs = board_circuits(network, Hardware(), board, lambda _, m, a=provable: m.arch == a)
+        assert next(designs).manifest.arch == provable
 
 
 @pytest.mark.parametrize(
@@ -248,7 +257,7 @@ def test_a_missed_clock_is_lowered_with_its_baud_rate(tmp_path, routed_as):
     ("fmax", "holds", "message"),
     [
         (20.1, 0, r"through core.a to core.b .*; give --clock 18$"),
-        (99, 3, "3 paths miss their hold"),
+        (99, 3, "fails 3 checks of hold"),
     ],
 )
 def test_a_design_that_fails_timing_keeps_its_log_and_is_not_packed(

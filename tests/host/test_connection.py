@@ -1,5 +1,7 @@
 """The real host code against the board's real top module, through a pseudo-terminal."""
 
+import os
+import termios
 import threading
 import time
 from dataclasses import replace
@@ -7,12 +9,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import serial
 
 import bnn2pga
 from bnn2pga.errors import InputError
 from bnn2pga.flow.boards import load_board
 from bnn2pga.host import BoardError, Connection
-from bnn2pga.network import Edge, Network, decode, input_values, link
+from bnn2pga.network import Beats, Edge, Network, decode, input_values, link
 from tests import networks
 from tests.checks.designs import write_design
 from tests.host.simulated_board import (
@@ -177,6 +180,71 @@ def test_a_board_that_falls_silent_is_reported(board):
 def test_a_silent_or_foreign_device_times_out(respond, message):
     with serial_port(respond) as port, pytest.raises(BoardError, match=message):
         Connection(port, networks.xor(), timeout=0.1)
+
+
+class ModelBoard:
+    """The protocol in Python, as every released bitstream speaks it, at one baud rate."""
+
+    def __init__(self, network, speed, buffer=64):
+        self.network, self.speed, self.port, self.bursts = network, speed, None, []
+        sides = Beats.whole_input(network), Beats.whole_output(network)
+        self.identity = link.Identity(link.fingerprint(network), *sides, buffer, 1)
+
+    def reply(self, bits, request):
+        def with_crc(bits, crc):
+            return np.append(bits, [crc >> k & 1 for k in range(32)]).astype(np.uint8)
+
+        bits = with_crc(bits, link.crc(request))
+        return link.to_bytes(with_crc(bits, link.crc(bits))) + bytes([link.END])
+
+    def __call__(self, burst):
+        with open(self.port, "rb", buffering=0, opener=_no_terminal) as port:
+            if termios.tcgetattr(port)[4] != self.speed:
+                return b"\x00\xf8"
+        if burst[0] == link.IDENTIFY:
+            packed = np.frombuffer(self.identity.pack(), np.uint8)
+            return self.reply(np.unpackbits(packed, bitorder="little"), np.zeros(0, np.uint8))
+        self.bursts.append(len(burst))
+        inputs, outputs = self.identity.inputs, self.identity.outputs
+        rows = [link.to_bits(row)[: inputs.width] for row in burst.split(bytes([link.ROW]))[1:]]
+        results = outputs.pack(self.network.run(inputs.unpack(np.array(rows)[:, None])))
+        return b"".join(map(self.reply, results[:, 0], rows))
+
+
+def _no_terminal(path, flags):
+    return os.open(path, flags | os.O_NOCTTY)
+
+
+@pytest.mark.parametrize("baud", [1_000_000, 115_200])
+def test_the_host_finds_the_rate_and_then_leaves_the_port_alone(baud, monkeypatch):
+    network = scoring_network()
+    board = ModelBoard(network, vars(termios)[f"B{baud}"])
+    rows, asked = networks.random_rows(network, 100), []
+    monkeypatch.setattr(serial.Serial, "set_low_latency_mode", lambda _, on: asked.append(on))
+    with serial_port(board) as board.port, Connection(board.port, network, timeout=3) as connection:
+        monkeypatch.setattr(serial.Serial, "_reconfigure_port", None)
+        assert np.array_equal(connection.run(rows), network.run(rows))
+    assert (connection.baud, connection.resent, asked) == (baud, 0, [True])
+    assert max(board.bursts) == board.identity.buffer
+
+
+def test_each_reply_lets_another_row_go_out():
+    network = scoring_network()
+    board, held = ModelBoard(network, termios.B3000000), []
+    rows = np.unique(networks.random_rows(network, 40), axis=0)
+
+    def one_behind(burst):
+        """Keeps the latest reply back, so a host that waits for a whole batch would stall."""
+        held.extend(
+            reply + bytes([link.END]) for reply in board(burst).split(bytes([link.END]))[:-1]
+        )
+        is_over = sum(board.bursts) in (0, len(rows) * link.request_bytes(board.identity.inputs))
+        return b"".join(held.pop(0) for _ in range(len(held) - (not is_over)))
+
+    with serial_port(one_behind) as board.port:
+        with Connection(board.port, network, 3_000_000, timeout=5) as connection:
+            assert np.array_equal(connection.run(rows), network.run(rows))
+    assert connection.resent == 0
 
 
 def test_a_missing_port_is_bad_input(tmp_path):

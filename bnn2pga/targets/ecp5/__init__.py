@@ -65,7 +65,6 @@ ECP5 = Family(
         chain_overhead=1.6,
         bit_price=1.5,
         longest_chain=40,
-        pipelined_area=1.15,
         register_delay=1900,
         lut_delay=1400,
         chain_delay=2100,

@@ -34,7 +34,6 @@ GENERIC = Family(
         shortest_chain=5,
         chain_overhead=3,
         bit_price=1.8,
-        pipelined_area=1,
         region_bits=math.inf,
     ),
     inferred_costs=replace(ECP5.inferred_costs, measured=False),

@@ -114,7 +114,6 @@ GOWIN = Family(
         chain_overhead=1.4,
         bit_price=1.5,
         longest_chain=22,  # with its two ends, four tiles
-        pipelined_area=1.15,
         register_delay=2500,
         lut_delay=2200,
         chain_delay=3200,

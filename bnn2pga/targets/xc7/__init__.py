@@ -29,7 +29,6 @@ XC7 = Family(
         chain_overhead=0,
         bit_price=1.6,
         longest_chain=16,
-        pipelined_area=1,
         register_delay=1000,
         lut_delay=800,
         chain_delay=1100,
