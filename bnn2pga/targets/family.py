@@ -11,7 +11,7 @@ from .device import Device
 from .router import Router
 
 if TYPE_CHECKING:
-    from bnn2pga.gateware.tree.wires import Emit
+    from bnn2pga.gateware.lib.wires import Emit
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,8 +20,8 @@ from bnn2pga.cells.polarity import settle_polarity
 from bnn2pga.cells.schedule import Schedule, schedule
 from bnn2pga.targets import GENERIC, cell_costs_for, family_for
 
-from ..tree.luts import linked, split
-from ..tree.node import Bus, NodeModule
+from .luts import linked, split
+from .node import Bus, NodeModule
 from .repeated import Repeated
 
 # The carries that a period allows for: of 8 cells, or of as many as take 0.9 ns where they are

@@ -15,7 +15,7 @@ from bnn2pga.network import Beats
 from bnn2pga.network.names import identifiers
 from bnn2pga.tools.manifest import CoreFacts, ModuleFacts, ProbePoint
 
-from .node import Bus, NodeModule
+from ..lib.node import Bus, NodeModule
 from .pipeline import TreePlan
 
 _NAMED_INPUTS = 64  # more nets of their own than this would only lengthen the Verilog

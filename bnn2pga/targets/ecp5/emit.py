@@ -7,8 +7,8 @@ from amaranth import Const, Instance
 
 from bnn2pga.cells.netlist import FALSE, TRUE, Cell
 from bnn2pga.cells.packing import as_luts
-from bnn2pga.gateware.tree.luts import Place, declare, linked, split, truth_for
-from bnn2pga.gateware.tree.wires import Wires
+from bnn2pga.gateware.lib.luts import Place, declare, linked, split, truth_for
+from bnn2pga.gateware.lib.wires import Wires
 
 _GATED_XOR, _FIRST_PIN = 0b01101010, 0b10  # A ^ (B & C), and A
 

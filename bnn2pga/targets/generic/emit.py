@@ -8,8 +8,8 @@ from operator import xor
 from amaranth import Const, Value
 
 from bnn2pga.cells.netlist import FALSE, TRUE, Adder, Cell, Lut
-from bnn2pga.gateware.tree.luts import Place, linked, split
-from bnn2pga.gateware.tree.wires import Wires, rows
+from bnn2pga.gateware.lib.luts import Place, linked, split
+from bnn2pga.gateware.lib.wires import Wires, rows
 
 
 def emit(wires: Wires, levels: Sequence[Sequence[Cell]]) -> None:

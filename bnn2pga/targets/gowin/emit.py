@@ -6,8 +6,8 @@ from amaranth import Const, Instance
 
 from bnn2pga.cells.netlist import TRUE, Adder, Cell, Literal
 from bnn2pga.cells.packing import as_luts
-from bnn2pga.gateware.tree.luts import Place, declare, linked, split, truth_for
-from bnn2pga.gateware.tree.wires import Wires
+from bnn2pga.gateware.lib.luts import Place, declare, linked, split, truth_for
+from bnn2pga.gateware.lib.wires import Wires
 
 _ADD_OR_SUBTRACT = 2  # the mode that Yosys uses too; with I3 high it adds
 

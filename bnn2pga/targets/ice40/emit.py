@@ -11,8 +11,8 @@ from amaranth import Const, Instance, Value
 
 from bnn2pga.cells.netlist import FALSE, TRUE, Adder, Cell, Literal, Lut
 from bnn2pga.cells.packing import as_luts
-from bnn2pga.gateware.tree.luts import declare, split, truth_for
-from bnn2pga.gateware.tree.wires import Wires
+from bnn2pga.gateware.lib.luts import declare, split, truth_for
+from bnn2pga.gateware.lib.wires import Wires
 
 _PARITY = 0x6996
 

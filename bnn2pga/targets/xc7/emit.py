@@ -6,8 +6,8 @@ from amaranth import Cat, Const, Instance, Value
 
 from bnn2pga.cells.netlist import FALSE, TRUE, Adder, Cell, Word
 from bnn2pga.cells.packing import nets_of, pair_luts, sum_truth, truth_over
-from bnn2pga.gateware.tree.luts import declare, split, truth_for
-from bnn2pga.gateware.tree.wires import Wires
+from bnn2pga.gateware.lib.luts import declare, split, truth_for
+from bnn2pga.gateware.lib.wires import Wires
 
 
 def emit(wires: Wires, levels: Sequence[Sequence[Cell]]) -> None:
