@@ -31,8 +31,10 @@ module top (
   input wire m_axis_tready
 );
   wire o__payload;
+  wire core_i__ready;
+  assign s_axis_tready = core_i__ready & ~rst;
   top__core core (.clk(clk), .rst(rst), .i__payload(s_axis_tdata[4:0]),
-      .i__valid(s_axis_tvalid), .o__ready(m_axis_tready), .i__ready(s_axis_tready),
+      .i__valid(s_axis_tvalid), .o__ready(m_axis_tready), .i__ready(core_i__ready),
       .o__payload(o__payload), .o__valid(m_axis_tvalid));
   assign m_axis_tdata = {7'd0, o__payload};
   wire unused = &{1'b0, s_axis_tdata[7:5]};
@@ -89,69 +91,69 @@ endmodule
 module top__xor_ (input wire a, input wire b, input wire s0, input wire s1,
     input wire both_out, output wire xor_out);
   wire bits3 /* verilator public_flat_rd */ = ~s0;
-  wire condition = a ^ b;
-  wire sum1 = condition ^ bits3;
-  wire carry1 = (a & b) | (bits3 & condition);
+  wire parity = a ^ b;
+  wire sum1 = parity ^ bits3;
+  wire carry1 = (a & b) | (bits3 & parity);
   wire sum2 = s1 ^ sum1;
   wire carry2 = s1 & sum1;
   wire bits6 /* verilator public_flat_rd */ = ~both_out;
-  wire condition_2 = bits6 ^ carry1;
-  wire sum3 = condition_2 ^ carry2;
-  wire carry3 = (bits6 & carry1) | (carry2 & condition_2);
+  wire parity_2 = bits6 ^ carry1;
+  wire sum3 = parity_2 ^ carry2;
+  wire carry3 = (bits6 & carry1) | (carry2 & parity_2);
   assign xor_out = carry3 & (sum3 | sum2);
 endmodule
 
 module top__cancel (input wire xor_out, input wire s2, input wire not_a_out,
     input wire and_or_out, output wire cancel_out);
-  wire condition = not_a_out | and_or_out;
-  assign cancel_out = (xor_out & (s2 | condition)) | (~xor_out & ((s2 & condition) | (~s2 &
+  wire either = not_a_out | and_or_out;
+  assign cancel_out = (xor_out & (s2 | either)) | (~xor_out & ((s2 & either) | (~s2 &
       (not_a_out & and_or_out))));
 endmodule
 
 module top__outputs (input wire clk, input wire and_or_out, input wire not_a_out,
     input wire s2, input wire xor_out, input wire cancel_out, output wire outputs_out);
   reg [3:0] stage2_1 = 4'd0;
-  wire condition = and_or_out ^ not_a_out;
-  wire sum1 = condition ^ s2;
-  wire carry1 = (and_or_out & not_a_out) | (s2 & condition);
+  wire parity = and_or_out ^ not_a_out;
+  wire sum1 = parity ^ s2;
+  wire carry1 = (and_or_out & not_a_out) | (s2 & parity);
   wire sum2 = xor_out ^ sum1;
   wire carry2 = xor_out & sum1;
   wire bits6 /* verilator public_flat_rd */ = ~stage2_1[0];
-  wire condition_2 = bits6 ^ stage2_1[1];
-  wire sum3 = condition_2 ^ stage2_1[3];
-  wire carry3 = (bits6 & stage2_1[1]) | (stage2_1[3] & condition_2);
+  wire parity_2 = bits6 ^ stage2_1[1];
+  wire sum3 = parity_2 ^ stage2_1[3];
+  wire carry3 = (bits6 & stage2_1[1]) | (stage2_1[3] & parity_2);
   assign outputs_out = carry3 | (sum3 & stage2_1[2]);
   always @(posedge clk) stage2_1 <= {carry2, sum2, carry1, cancel_out};
 endmodule
 
 module top__handshake (input wire clk, input wire rst, input wire result, input wire valid,
     input wire o__ready, output wire ready, output reg o__payload, output reg o__valid = 1'b0);
-  reg [2:0] accepted = 3'd0;
   reg [2:0] read = 3'd0;
   reg [2:0] written = 3'd0;
   reg [1:0] in_flight = 2'd0;
+  reg [2:0] accepted = 3'd0;
   reg [0:0] queue [0:3];
   assign ready = accepted != (read ^ 3'd4);
+  wire waiting = read != written;
   wire read_port__en = o__ready | ~o__valid;
-  wire condition = valid & ready;
-  wire condition_2 = read != written;
+  wire both = valid & ready;
   initial begin queue[0] = 1'h0; queue[1] = 1'h0; queue[2] = 1'h0; queue[3] = 1'h0; end
   always @(posedge clk) if (in_flight[1]) queue[written[1:0]] <= result;
   always @(posedge clk) if (read_port__en) o__payload <= queue[read[1:0]];
-  always @(posedge clk)
-    if (rst) accepted <= 3'd0;
-    else accepted <= accepted + {2'd0, condition};
-  always @(posedge clk)
-    if (rst) in_flight <= 2'd0;
-    else in_flight <= {in_flight[0], condition};
   always @(posedge clk)
     if (rst) written <= 3'd0;
     else written <= written + {2'd0, in_flight[1]};
   always @(posedge clk)
     if (rst) o__valid <= 1'b0;
-    else o__valid <= condition_2 | ~read_port__en;
+    else o__valid <= waiting | ~read_port__en;
   always @(posedge clk)
     if (rst) read <= 3'd0;
-    else read <= read + {2'd0, condition_2 & read_port__en};
+    else read <= read + {2'd0, waiting & read_port__en};
+  always @(posedge clk)
+    if (rst) accepted <= 3'd0;
+    else accepted <= accepted + {2'd0, both};
+  always @(posedge clk)
+    if (rst) in_flight <= 2'd0;
+    else in_flight <= {in_flight[0], both};
 endmodule
 /* verilator lint_restore */

@@ -28,8 +28,10 @@ module top (
   input wire m_axis_tready
 );
   wire o__payload;
+  wire core_i__ready;
+  assign s_axis_tready = core_i__ready & ~rst;
   top__core core (.clk(clk), .rst(rst), .i__payload(s_axis_tdata[1:0]),
-      .i__valid(s_axis_tvalid), .o__ready(m_axis_tready), .i__ready(s_axis_tready),
+      .i__valid(s_axis_tvalid), .o__ready(m_axis_tready), .i__ready(core_i__ready),
       .o__payload(o__payload), .o__valid(m_axis_tvalid));
   assign m_axis_tdata = {7'd0, o__payload};
   wire unused = &{1'b0, s_axis_tdata[7:2]};
@@ -61,32 +63,32 @@ endmodule
 
 module top__handshake (input wire clk, input wire rst, input wire result, input wire valid,
     input wire o__ready, output wire ready, output reg o__payload, output reg o__valid = 1'b0);
-  reg [2:0] accepted = 3'd0;
   reg [2:0] read = 3'd0;
   reg [2:0] written = 3'd0;
   reg in_flight = 1'b0;
+  reg [2:0] accepted = 3'd0;
   reg [0:0] queue [0:3];
   assign ready = accepted != (read ^ 3'd4);
+  wire waiting = read != written;
   wire read_port__en = o__ready | ~o__valid;
-  wire condition = valid & ready;
-  wire condition_2 = read != written;
+  wire both = valid & ready;
   initial begin queue[0] = 1'h0; queue[1] = 1'h0; queue[2] = 1'h0; queue[3] = 1'h0; end
   always @(posedge clk) if (in_flight) queue[written[1:0]] <= result;
   always @(posedge clk) if (read_port__en) o__payload <= queue[read[1:0]];
-  always @(posedge clk)
-    if (rst) accepted <= 3'd0;
-    else accepted <= accepted + {2'd0, condition};
-  always @(posedge clk)
-    if (rst) in_flight <= 1'b0;
-    else in_flight <= condition;
   always @(posedge clk)
     if (rst) written <= 3'd0;
     else written <= written + {2'd0, in_flight};
   always @(posedge clk)
     if (rst) o__valid <= 1'b0;
-    else o__valid <= condition_2 | ~read_port__en;
+    else o__valid <= waiting | ~read_port__en;
   always @(posedge clk)
     if (rst) read <= 3'd0;
-    else read <= read + {2'd0, condition_2 & read_port__en};
+    else read <= read + {2'd0, waiting & read_port__en};
+  always @(posedge clk)
+    if (rst) accepted <= 3'd0;
+    else accepted <= accepted + {2'd0, both};
+  always @(posedge clk)
+    if (rst) in_flight <= 1'b0;
+    else in_flight <= both;
 endmodule
 /* verilator lint_restore */

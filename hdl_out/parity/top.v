@@ -33,8 +33,10 @@ module top (
   input wire m_axis_tready
 );
   wire o__payload;
+  wire core_i__ready;
+  assign s_axis_tready = core_i__ready & ~rst;
   top__core core (.clk(clk), .rst(rst), .i__payload(s_axis_tdata[6:0]),
-      .i__valid(s_axis_tvalid), .o__ready(m_axis_tready), .i__ready(s_axis_tready),
+      .i__valid(s_axis_tvalid), .o__ready(m_axis_tready), .i__ready(core_i__ready),
       .o__payload(o__payload), .o__valid(m_axis_tvalid));
   assign m_axis_tdata = {7'd0, o__payload};
   wire unused = &{1'b0, s_axis_tdata[7]};
@@ -71,22 +73,22 @@ endmodule
 
 module top__four (input wire a, input wire d, input wire b, input wire e, input wire c,
     input wire f, input wire g, output wire four_out);
-  wire [1:0] bits = {d, a} ^ {e, b};
-  wire [1:0] sum1 = bits ^ {f, c};
-  wire [1:0] carry1 = ({d, a} & {e, b}) | ({f, c} & bits);
+  wire [1:0] parity = {d, a} ^ {e, b};
+  wire [1:0] sum1 = parity ^ {f, c};
+  wire [1:0] carry1 = ({d, a} & {e, b}) | ({f, c} & parity);
   wire carry2 = (g & sum1[0]) | (sum1[1] & (g ^ sum1[0]));
   assign four_out = (carry1[0] & carry1[1]) | (carry2 & (carry1[0] ^ carry1[1]));
 endmodule
 
 module top__two (input wire a, input wire d, input wire b, input wire e, input wire c,
     input wire f, input wire g, input wire four_out, output wire two_out);
-  wire [1:0] bits = {d, a} ^ {e, b};
-  wire [1:0] sum1 = bits ^ {f, c};
-  wire [1:0] carry1 = ({d, a} & {e, b}) | ({f, c} & bits);
+  wire [1:0] parity = {d, a} ^ {e, b};
+  wire [1:0] sum1 = parity ^ {f, c};
+  wire [1:0] carry1 = ({d, a} & {e, b}) | ({f, c} & parity);
   wire carry2 = (g & sum1[0]) | (sum1[1] & (g ^ sum1[0]));
-  wire condition = carry1[0] ^ carry1[1];
-  wire sum2 = condition ^ carry2;
-  wire carry3 = (carry1[0] & carry1[1]) | (carry2 & condition);
+  wire parity_2 = carry1[0] ^ carry1[1];
+  wire sum2 = parity_2 ^ carry2;
+  wire carry3 = (carry1[0] & carry1[1]) | (carry2 & parity_2);
   wire bits10 /* verilator public_flat_rd */ = ~four_out;
   wire sum3 = bits10 ^ carry3;
   wire carry4 = bits10 & carry3;
@@ -97,54 +99,54 @@ module top__odd (input wire clk, input wire a, input wire d, input wire b, input
     input wire c, input wire f, input wire g, input wire four_out, input wire two_out,
     output wire odd_out);
   reg [5:0] stage2_1 = 6'd0;
-  wire [1:0] bits = {d, a} ^ {e, b};
-  wire [1:0] sum1 = bits ^ {f, c};
-  wire [1:0] carry1 = ({d, a} & {e, b}) | ({f, c} & bits);
-  wire condition = g ^ sum1[0];
-  wire sum2 = condition ^ sum1[1];
-  wire carry2 = (g & sum1[0]) | (sum1[1] & condition);
+  wire [1:0] parity = {d, a} ^ {e, b};
+  wire [1:0] sum1 = parity ^ {f, c};
+  wire [1:0] carry1 = ({d, a} & {e, b}) | ({f, c} & parity);
+  wire parity_2 = g ^ sum1[0];
+  wire sum2 = parity_2 ^ sum1[1];
+  wire carry2 = (g & sum1[0]) | (sum1[1] & parity_2);
   wire bits7 /* verilator public_flat_rd */ = ~stage2_1[1];
-  wire condition_2 = bits7 ^ stage2_1[2];
-  wire sum3 = condition_2 ^ stage2_1[3];
-  wire carry3 = (bits7 & stage2_1[2]) | (stage2_1[3] & condition_2);
+  wire parity_3 = bits7 ^ stage2_1[2];
+  wire sum3 = parity_3 ^ stage2_1[3];
+  wire carry3 = (bits7 & stage2_1[2]) | (stage2_1[3] & parity_3);
   wire sum4 = stage2_1[5] ^ sum3;
   wire carry4 = stage2_1[5] & sum3;
   wire bits12 /* verilator public_flat_rd */ = ~stage2_1[0];
-  wire condition_3 = bits12 ^ carry3;
-  wire sum5 = condition_3 ^ carry4;
-  wire carry5 = (bits12 & carry3) | (carry4 & condition_3);
+  wire parity_4 = bits12 ^ carry3;
+  wire sum5 = parity_4 ^ carry4;
+  wire carry5 = (bits12 & carry3) | (carry4 & parity_4);
   assign odd_out = carry5 | (sum5 & (sum4 & stage2_1[4]));
   always @(posedge clk) stage2_1 <= {carry2, sum2, carry1, two_out, four_out};
 endmodule
 
 module top__handshake (input wire clk, input wire rst, input wire result, input wire valid,
     input wire o__ready, output wire ready, output reg o__payload, output reg o__valid = 1'b0);
-  reg [2:0] accepted = 3'd0;
   reg [2:0] read = 3'd0;
   reg [2:0] written = 3'd0;
   reg [1:0] in_flight = 2'd0;
+  reg [2:0] accepted = 3'd0;
   reg [0:0] queue [0:3];
   assign ready = accepted != (read ^ 3'd4);
+  wire waiting = read != written;
   wire read_port__en = o__ready | ~o__valid;
-  wire condition = valid & ready;
-  wire condition_2 = read != written;
+  wire both = valid & ready;
   initial begin queue[0] = 1'h0; queue[1] = 1'h0; queue[2] = 1'h0; queue[3] = 1'h0; end
   always @(posedge clk) if (in_flight[1]) queue[written[1:0]] <= result;
   always @(posedge clk) if (read_port__en) o__payload <= queue[read[1:0]];
-  always @(posedge clk)
-    if (rst) accepted <= 3'd0;
-    else accepted <= accepted + {2'd0, condition};
-  always @(posedge clk)
-    if (rst) in_flight <= 2'd0;
-    else in_flight <= {in_flight[0], condition};
   always @(posedge clk)
     if (rst) written <= 3'd0;
     else written <= written + {2'd0, in_flight[1]};
   always @(posedge clk)
     if (rst) o__valid <= 1'b0;
-    else o__valid <= condition_2 | ~read_port__en;
+    else o__valid <= waiting | ~read_port__en;
   always @(posedge clk)
     if (rst) read <= 3'd0;
-    else read <= read + {2'd0, condition_2 & read_port__en};
+    else read <= read + {2'd0, waiting & read_port__en};
+  always @(posedge clk)
+    if (rst) accepted <= 3'd0;
+    else accepted <= accepted + {2'd0, both};
+  always @(posedge clk)
+    if (rst) in_flight <= 2'd0;
+    else in_flight <= {in_flight[0], both};
 endmodule
 /* verilator lint_restore */
