@@ -3,7 +3,7 @@
 A mutant is `equal` if Yosys's SAT solver shows it equal to the original, register for register. It
 is `in range` if not, but `prove` accepts it and `verify` finds no fault: it differs only on values
 that cannot occur. All others count as `changing`, so the share that `verify` catches is a lower
-bound.
+bound. With --accepted-only, a mutant that `prove` rejects is not looked at further.
 """
 
 import argparse
@@ -11,7 +11,7 @@ import random
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import cycle, islice
+from itertools import chain, cycle, islice, product
 from unittest import mock
 
 import bnn2pga
@@ -23,7 +23,11 @@ from bnn2pga.tools.run import run, workspace
 Change = tuple[int, int, str]  # from where to where, and the new text
 
 # Values at power-up are left alone: all but a handful are flushed before any result.
-VALUE = re.compile(r"(?m)^ *+(?!reg |\w+\[\d+\] = \d).*? <?= (.*);$")
+VALUE = re.compile(r"(?m)^ *+(?!reg |output |wire unused|\w+\[ *\d+\] += \d).*? <?= (.*);$")
+CONDITION = re.compile(r"\bif \((\w+(?: [&|] ~?\w+)*)\)")
+WORD = re.compile(r"\w+\[ *\d+\] += (?P<size>\d+)'(?P<base>[hd])(?P<digits>\w+)")
+DEPTH = re.compile(r"reg (?:\[\d+:0\] )?(\w+) \[0:(\d+)\];")
+LIMIT = re.compile(r"== (\d+)'d(\d+)")
 TOKEN = re.compile(
     r"(?P<size>\d+)'(?P<base>[hd])(?P<digits>\w+)"
     r"|(?P<name>\\\S+ |[A-Za-z_]\w*)(?:\[(?P<high>\d+)(?::(?P<low>\d+))?\])?"
@@ -44,12 +48,31 @@ def changes(text: str, rng: random.Random) -> dict[str, list[Change]]:
     found: dict[str, list[Change]] = {k: [] for k in ("operator", "inversion", "wire", "constant")}
     for module in re.finditer(r"(?ms)^module .*?^endmodule", text):
         widths = {name: int(top or 0) + 1 for top, name in WIDTH.findall(module[0])}
-        for value in VALUE.finditer(text, *module.span()):
+        for value in chain(*(kind.finditer(text, *module.span()) for kind in (VALUE, CONDITION))):
             for token in TOKEN.finditer(text, *value.span(1)):
                 for kind, new in variants(token, widths, rng):
                     found[kind].append((*token.span(), new))
     found["register"] = [(*r.span(), f"always @*{r[1]}=") for r in REGISTER.finditer(text)]
+    found["memory"] = [
+        (word.start("size"), word.end(), flipped(word, rng)) for word in WORD.finditer(text)
+    ]
+    found["depth"] = [
+        (*memory.span(2), str(last))
+        for memory in DEPTH.finditer(text)
+        if re.search(rf"{memory[1]}\[.*\] <= ", text)
+        for last in sorted({int(memory[2]) - 1, int(memory[2]) - 2, int(memory[2]) // 2} - {-1})
+    ]
+    found["limit"] = [
+        (*limit.span(2), str((int(limit[2]) + step) % (1 << int(limit[1]))))
+        for limit in LIMIT.finditer(text)
+        for step in (-1, 1)
+    ]
     return found
+
+
+def flipped(constant: re.Match, rng: random.Random) -> str:
+    size, base = int(constant["size"]), 16 if constant["base"] == "h" else 10
+    return f"{size}'h{int(constant['digits'], base) ^ 1 << rng.randrange(size):x}"
 
 
 def variants(
@@ -60,8 +83,7 @@ def variants(
     elif token["operator"]:
         yield "operator", rng.choice(OPERATORS[token["operator"]])
     elif token["digits"]:
-        size, value = int(token["size"]), int(token["digits"], 16 if token["base"] == "h" else 10)
-        yield "constant", f"{size}'h{value ^ 1 << rng.randrange(size):x}"
+        yield "constant", flipped(token, rng)
     elif (name := token["name"]) in widths and token.string[token.end()] != "[":
         yield "inversion", f"(~{token[0]})"
         if token["high"]:
@@ -79,6 +101,8 @@ def mutants(text: str, seed: int) -> Iterator[tuple[str, str, str]]:
     rng = random.Random(seed)
     found = changes(text, rng)
     for kind in cycle(found):
+        if not found[kind]:
+            continue
         start, end, new = found[kind].pop(rng.randrange(len(found[kind])))
         line, old = text.count("\n", 0, start) + 1, " ".join(text[start:end].split())
         statement = text[text.rfind("\n", 0, start) + 1 : text.find("\n", end)].strip()[:100]
@@ -111,7 +135,7 @@ def once(function):
     return remembering
 
 
-def measure(design: Design, count: int, seed: int) -> Counter:
+def measure(design: Design, count: int, seed: int, accepted_only: bool) -> Counter:
     original, totals = design.verilog.read_text(), Counter()
     # To save time, all mutants share one choice of rows, and both checks one reading of each.
     read, rows = once(source.read_netlist), once(check.own_rows)
@@ -125,6 +149,9 @@ def measure(design: Design, count: int, seed: int) -> Counter:
             design.verilog.write_text(text)
             read.forget()
             rejected = prove_design(design).verdict != "proved"
+            if rejected and accepted_only:
+                totals.update(product((kind, "all"), ("mutants", "rejected")))
+                continue
             caught = not verify_design(design).passed
             group = "changing"
             if not (rejected and caught):
@@ -134,9 +161,10 @@ def measure(design: Design, count: int, seed: int) -> Counter:
                     group = "in range"
                 print(f"{kind}, {what}: {group}, {rejected=}, {caught=}", flush=True)
             counted = ["mutants", group]
+            counted += ["missed"] * (group == "changing" and not rejected)
             if group == "changing":
                 counted += ["rejected"] * rejected + ["caught"] * caught
-            totals.update((row, column) for row in (kind, "all") for column in counted)
+            totals.update(product((kind, "all"), counted))
     return totals
 
 
@@ -144,17 +172,26 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
     parser.add_argument("--input-range")
+    parser.add_argument("--arch", default="tree")
+    parser.add_argument("--interval", type=int)
+    parser.add_argument("--accepted-only", action="store_true")
     parser.add_argument("--count", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     with workspace() as folder:
-        compiled = bnn2pga.compile(options.model, folder, input_range=options.input_range)
-        totals = measure(compiled.design, options.count, options.seed)
-    columns = ("mutants", "equal", "in range", "changing", "rejected", "caught")
+        compiled = bnn2pga.compile(
+            options.model,
+            folder,
+            input_range=options.input_range,
+            arch=options.arch,
+            interval=options.interval,
+        )
+        totals = measure(compiled.design, options.count, options.seed, options.accepted_only)
+    columns = ("mutants", "equal", "in range", "changing", "rejected", "caught", "missed")
     print(f"| kind | {' | '.join(columns)} |\n|---{'|---:' * len(columns)}|")
     for kind in sorted({kind for kind, _ in totals}, key=lambda kind: (kind == "all", kind)):
         print(f"| {kind} | {' | '.join(str(totals[kind, name]) for name in columns)} |")
-    if totals["all", "rejected"] < totals["all", "changing"]:
+    if totals["all", "missed"]:
         raise SystemExit("`prove` accepted a mutant that `verify` caught")
 
 

@@ -21,13 +21,35 @@ from .simplify import data_literals, shared, simplified
 Key = tuple[str, tuple[tuple[str, str], ...]]  # a cell's type and parameters
 
 _PROCESSES = "proc -noopt -norom"
+_WORD = re.compile(rb"\s+(\w+)\[ *(\d{1,9})\]\s+=\s+(\d{1,5})'h([\da-f]+);")
+_FILLING = re.compile(rb"(?m)^(?>(?:\s*initial begin(?>(?:%s)+)\s+end\b)+)" % _WORD.pattern)
 _FEW_USES = 8  # up to here, a primitive's copies are quicker simplified with the whole design
 
 
 def read_netlist(verilog: Path, top: str, family: str = GENERIC.name) -> BitNetlist:
     """The module `top` of a Verilog file, which may instantiate the primitives of `family`."""
     script = f"read_verilog -nosynthesis -nomem2reg design.v; {_PROCESSES}"
-    return _flatten(_yosys(script, {"design.v": verilog.read_bytes()}), top, family)
+    return _flatten(_yosys(script, _with_hex_files(verilog.read_bytes())), top, family)
+
+
+def _with_hex_files(verilog: bytes) -> Files:
+    """The design, with `$readmemh` for blocks that fill a memory word by word.
+
+    Yosys reads those files ten times as fast. Each line keeps its number.
+    """
+    files: dict[str, bytes] = {}
+
+    def replaced(block: re.Match[bytes]) -> bytes:
+        words = _WORD.findall(block[0])
+        name, file = words[0][0], f"memory{len(files)}.hex"
+        if any(word[0] != name or int(word[1]) != place for place, word in enumerate(words)):
+            return block[0]
+        values = (int(digits, 16) % (1 << int(size)) for *_, size, digits in words)
+        files[file] = b"".join(b"%x\n" % value for value in values)
+        call = b'initial $readmemh("%s", %s, 0, %d);' % (file.encode(), name, len(words) - 1)
+        return call + b"\n" * block[0].count(b"\n")
+
+    return {"design.v": _FILLING.sub(replaced, verilog), **files}
 
 
 def read_synthesized(netlist: bytes, top: str, family: str) -> BitNetlist:
