@@ -3,7 +3,7 @@
 A mutant is `equal` if Yosys's SAT solver shows it equal to the original, register for register. It
 is `in range` if not, but `prove` accepts it and `verify` finds no fault: it differs only on values
 that cannot occur. All others count as `changing`, so the share that `verify` catches is a lower
-bound. With --accepted-only, a mutant that `prove` rejects is not looked at further.
+bound. With --accepted-only, `verify` runs only on what `prove` accepts, and SAT not at all.
 """
 
 import argparse
@@ -148,14 +148,16 @@ def measure(design: Design, count: int, seed: int, accepted_only: bool) -> Count
         for kind, what, text in islice(mutants(original, seed), count):
             design.verilog.write_text(text)
             read.forget()
-            rejected = prove_design(design).verdict != "proved"
+            proof = prove_design(design)
+            rejected = proof.verdict != "proved"
             if rejected and accepted_only:
+                print(f"{kind}, {what}: {proof.verdict}", flush=True)
                 totals.update(product((kind, "all"), ("mutants", "rejected")))
                 continue
             caught = not verify_design(design).passed
             group = "changing"
             if not (rejected and caught):
-                if is_equal(original, text):
+                if not accepted_only and is_equal(original, text):
                     group = "equal"
                 elif not (rejected or caught):
                     group = "in range"

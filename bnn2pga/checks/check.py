@@ -185,4 +185,4 @@ def _builtin(design: Design, netlist: BitNetlist, rows: int) -> SimulationEngine
     vectors = round(sqrt(2 * rows * interval / VECTOR_LANES / (fixed + 100)))
     planes = len(netlist.kinds) + sum(memory.init.size for memory in netlist.memories)
     vectors = min(vectors, _MOST_VECTORS, _PLANE_BYTES * 8 // VECTOR_LANES // planes)
-    return Simulator(netlist, max(vectors, 1) * VECTOR_LANES)
+    return Simulator(netlist, vectors * VECTOR_LANES)

@@ -17,6 +17,7 @@ from .stream import LONGEST_WAIT, Stream
 
 _TIMED_ROWS = 4  # give two intervals after the first
 _FILLER_ROWS = 1024  # whose results are kept, to fill a design without running the reference
+_DEEP_CLOCKS = 1 << 14  # a latency that takes seconds to simulate
 _STALLED_SLOWDOWN = 2  # roughly, for the progress bar
 _QUIET_SHARE = 8  # of the clocks since a beat last moved, for which the ports then stay unchanged
 _STALLED_CLOCKS = 300  # of work under random stalls, at the least
@@ -65,14 +66,34 @@ class Harness:
             self.stream.reset()
             if manifest.reloadable:
                 self.stream.load(weights)
-            self._run_timed(first)
-            self._run_disturbed(first)
+            self._run_streams(first)
         self.rows = len(first)
         for rows in given:
             self._run_block(rows)
             self.rows += len(rows)
         if manifest.interface != "comb":
             self.stream.run(manifest.latency + manifest.interval)  # a result too many would show
+
+    def _run_streams(self, given: Rows) -> None:
+        """The timed run comes first, since it can name a hidden neuron that differs.
+
+        A very deep design is spared one passage: its timed run is the one after the reset.
+        """
+        if self.manifest.latency < _DEEP_CLOCKS:
+            self._run_timed(given)
+            self._run_disturbed(given)
+            with _note("after a reset in mid-stream"):
+                self._run_free(self._filler(2))
+            return
+        try:
+            self._run_disturbed(given)
+        except Failure as failure:
+            if failure.mismatch:
+                self.stream.reset()
+                self._run_timed(given)
+            raise
+        with _note("after a reset in mid-stream"):
+            self._run_timed(given)
 
     @contextmanager
     def _progress(self, text: str, batches: int, passages: int = 1) -> Iterator[None]:
@@ -153,7 +174,7 @@ class Harness:
         least = in_flight + 1 + _STALLED_CLOCKS // interval
         tested = [*self._filler(least - len(malformed) - self._count(given)), *malformed]
         count = len(tested) + self._count(given)
-        with self._progress("Simulating stalls and a reset", _STALLED_SLOWDOWN * count, 4):
+        with self._progress("Simulating stalls and a reset", _STALLED_SLOWDOWN * count, 2):
             stream.send(chain(self._batches(given, 0), tested, self._filler(2 * in_flight + 8)))
             goal = stream.finished + count
             with _note("under stalls"):
@@ -171,8 +192,6 @@ class Harness:
                     if stream.inside_row:
                         break
             stream.reset()
-            with _note("after a reset in mid-stream"):
-                self._run_free(self._filler(2))
 
     def _stall_until(self, finished: int) -> None:
         stream, chance = self.stream, self.stream.random.random

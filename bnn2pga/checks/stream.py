@@ -169,9 +169,10 @@ class Stream:
         batch = self._sending
         assert batch
         if not self.inside_row:
+            is_filler = batch.known is not None and not batch.given
             batch.accepted = self.clock
             self._in_flight.append(batch)
-            for probe in self.judge.probes if self._probing else ():
+            for probe in self.judge.probes if self._probing and not is_filler else ():
                 for delay in probe.delays:
                     self._samples.setdefault(self.clock + delay, []).append((batch, probe.net))
         self._offered = False

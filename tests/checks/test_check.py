@@ -138,3 +138,12 @@ def test_rows_are_read_a_block_at_a_time(compiled, monkeypatch):
     rows = networks.random_rows(design.network, 1000)
     assert (verify_design(design, chunks()).outputs == design.network.run(rows)).all()
     assert events.index("checked") == 3
+
+
+def test_a_deep_design_still_names_its_hidden_neuron(compiled, monkeypatch):
+    monkeypatch.setattr("bnn2pga.checks.harness._DEEP_CLOCKS", 0)
+    design = compiled("folded")
+    rows = networks.random_rows(design.network, 9)
+    assert np.array_equal(verify_design(design, rows).outputs, design.network.run(rows))
+    network = with_threshold_moved(design.network, "hidden", 2, 1)
+    assert verify_design(replace(design, network=network)).mismatch.neuron == "hidden_2"

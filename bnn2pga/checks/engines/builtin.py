@@ -1,4 +1,4 @@
-"""The built-in simulator: every gate works on 128 or more independent lanes at once."""
+"""The built-in simulator: every gate works on 64 or more independent lanes at once."""
 
 from collections.abc import Sequence
 
@@ -7,12 +7,12 @@ import numpy as np
 from bnn2pga.tools.netlist import BitNetlist, Literals
 
 from .engine import Bits, SimulationEngine, to_bits
-from .kernel import VECTOR_LANES, ClockLoop
+from .kernel import FEWEST_LANES, VECTOR_LANES, ClockLoop
 from .planes import ONES, Tap, to_lanes, to_planes
 
 
 class Simulator(SimulationEngine):
-    """Simulates a netlist clock by clock. `lanes` is rounded up to a multiple of 128.
+    """Simulates a netlist clock by clock. `lanes` is rounded up to 64, or to a multiple of 128.
 
     Values are 0 or 1. What Verilog leaves unknown is random, and differs between lanes: a result
     that depends on it is wrong in some of them.
@@ -21,6 +21,7 @@ class Simulator(SimulationEngine):
     def __init__(self, netlist: BitNetlist, lanes: int = 1) -> None:
         self.netlist = netlist
         self.lanes = -(-lanes // VECTOR_LANES) * VECTOR_LANES
+        self.lanes = FEWEST_LANES if lanes <= FEWEST_LANES else self.lanes
         self._loop = ClockLoop(netlist, self.lanes, sum(map(len, netlist.outputs.values())))
         self._inputs = {name: (bits >> 1).astype(np.intp) for name, bits in netlist.inputs.items()}
         self._taps: dict[str, Tap] = {}

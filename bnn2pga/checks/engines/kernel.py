@@ -10,13 +10,16 @@ import numpy as np
 import wasmtime
 from numpy.typing import ArrayLike
 
+from bnn2pga.network import Ints
 from bnn2pga.tools.netlist import BitNetlist, Kind, Literals, Memory, MemoryPort, NetlistError
+from bnn2pga.tools.netlist.simplify import SHAPES, gate_shapes
 
 from ..templates import render
 from .engine import UNKNOWN
 from .planes import ONES, Planes, Tap, random_planes
 
 VECTOR_LANES = 128
+FEWEST_LANES = 64  # half a vector, for a netlist whose planes would crowd the cache
 _PAGE_BYTES = 1 << 16
 _MOST_BYTES = 1 << 31  # addresses are 32-bit integers here
 # What a run is told: addresses, but for the counts `edges` and `state_bytes`.
@@ -30,7 +33,9 @@ _JOB = {name: index for index, name in enumerate(_FIELDS.split())}
 @cache
 def _compiled(plane_bytes: int) -> tuple[wasmtime.Engine, wasmtime.Module]:
     engine, offsets = wasmtime.Engine(), {name: 4 * index for name, index in _JOB.items()}
-    return engine, wasmtime.Module(engine, render("kernel.wat", plane=plane_bytes, job=offsets))
+    return engine, wasmtime.Module(
+        engine, render("kernel.wat", plane=plane_bytes, shapes=SHAPES, job=offsets)
+    )
 
 
 class ClockLoop:
@@ -118,19 +123,22 @@ class ClockLoop:
             first_plane * self._plane,
         ]
 
-    def _steps(self, netlist: BitNetlist, placed: list[tuple[Memory, int]]) -> list[list[int]]:
-        """The gates in order, with each read port where its first bit lies among them."""
-        gates, _ = self._put(self._literals(netlist.fanin))
-        reads = {
-            int(port.data.min()) >> 1: self._put(self._port(memory, first, port))[0]
-            for memory, first in placed
+    def _steps(self, netlist: BitNetlist, placed: list[tuple[Memory, int]]) -> Ints:
+        """Runs of gates of one shape, with each read port where its first bit lies among them."""
+        shapes = np.where(netlist.kinds == Kind.GATE, gate_shapes(netlist.fanin), -1)
+        is_read = np.array([[name in shape for name in "shl"] for shape in (*SHAPES, "")])[shapes]
+        table, _ = self._put(self._literals(netlist.fanin[is_read] & ~1))
+        starts = table + 4 * np.cumsum(np.append(0, is_read.sum(axis=1)))
+        first = np.flatnonzero(np.diff(shapes, prepend=-2))
+        runs = [first, shapes[first], starts[first], np.append(starts[first[1:]], starts[-1])]
+        steps = np.column_stack([*runs, first * self._plane])[shapes[first] >= 0]
+        reads = [
+            [port.data.min() >> 1, len(SHAPES), self._put(self._port(memory, plane, port))[0], 0, 0]
+            for memory, plane in placed
             for port in memory.reads
-        }
-        is_gate = np.append(netlist.kinds == Kind.GATE, False)
-        runs = np.flatnonzero(np.diff(is_gate, prepend=False)).reshape(-1, 2).tolist()
-        steps = {a: [gates + 12 * a, gates + 12 * b, a * self._plane, 0] for a, b in runs}
-        steps |= {node: [0, 0, 0, port] for node, port in {0: 0, **reads}.items()}
-        return [steps[node] for node in sorted(steps)]
+        ]
+        steps = np.vstack([steps, *reads])
+        return steps[np.argsort(steps[:, 0]), 1:]
 
     def _instantiate(self) -> np.ndarray[tuple[int], np.dtype[np.uint8]]:
         engine, module = _compiled(self._plane)

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from .circuit import BitNetlist, Kind, Literals, NetlistError, substitute
 
 Nodes = NDArray[np.intp]
+# What a gate in normal form computes from the nodes of its select, high and low.
+SHAPES = "s?h:l", "s?~h:l", "s&h", "s&~h", "~s&l", "s|l", "s^l"
 
 
 def shared(netlist: BitNetlist) -> BitNetlist:
@@ -61,7 +63,8 @@ def simplified(netlist: BitNetlist) -> BitNetlist:
         reads_before[level] = reads_before[sources >> 1].max(axis=1) + (kind == Kind.READ)
         gates = level[kind == Kind.GATE]
         fanin[gates], literals[gates] = _fold(fanin[gates], itself[gates])
-        kept.append(level[literals[level] >> 1 == level])
+        level = level[literals[level] >> 1 == level]
+        kept.append(level[np.argsort(gate_shapes(fanin[level]), kind="stable")])
     registers = netlist.nodes(Kind.REGISTER)
     fanin[registers] = substitute(literals, fanin[registers])
 
@@ -86,6 +89,12 @@ def simplified(netlist: BitNetlist) -> BitNetlist:
     if len(floating := read[result.kinds[read] == Kind.UNDRIVEN]):
         raise NetlistError(f"nothing drives {_name(netlist, order[floating[:1]])}")
     return result
+
+
+def gate_shapes(fanin: Literals) -> NDArray[np.int64]:
+    """Each gate's index in `SHAPES`. A level's gates are sorted by it, for a simulator's sake."""
+    _, high, low = fanin.T
+    return np.where(high == low ^ 1, 6, np.where(low == 0, 2, 4 * (high < 2)) + (high & 1))
 
 
 def data_literals(netlist: BitNetlist) -> Literals:

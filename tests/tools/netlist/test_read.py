@@ -101,3 +101,29 @@ def test_each_lane_has_a_memory_of_its_own(tmp_path):
 def test_what_is_not_modelled_is_refused(tmp_path, body, message):
     with pytest.raises(NetlistError, match=message):
         read(tmp_path, f"module top(input clk, a, b, output y);\n{body}\nendmodule\n")
+
+
+FILLED = """
+module top(input clk, input [2:0] address, output [3:0] word, output reg [7:0] count = 0);
+  reg [3:0] rom [0:5];
+  initial begin rom[0] = 4'h9; rom[1] = 4'h1c;
+    rom[2] = 2'h7; end
+  initial begin rom[3] =
+    4'h0; rom[4] = 4'h5; rom[5] = 4'hf; end
+  assign word = rom[address];
+  always @(posedge clk) if (count != 200) count <= count + 1;
+endmodule
+"""
+
+
+@pytest.mark.parametrize("lanes", [64, 256])
+def test_a_filled_memory_and_runs_of_many_clocks(tmp_path, lanes):
+    (path := tmp_path / "top.v").write_text(FILLED)
+    simulator = Simulator(read_netlist(path, "top"), lanes)
+    addresses = np.arange(lanes) % 6
+    simulator.poke("address", (addresses[:, None] >> np.arange(3) & 1).astype(np.uint8))
+    words = simulator.peek("word") @ (1 << np.arange(4))
+    assert words.tolist() == np.array([9, 12, 3, 0, 5, 15])[addresses].tolist()
+    assert (simulator.wait(50, ["count"]), simulator.value("count")) == (1, 1)
+    assert (simulator.wait(50, ["word"]), simulator.value("count")) == (50, 51)
+    assert (simulator.wait(10**9, ["word"]), simulator.value("count")) == (10**9, 200)

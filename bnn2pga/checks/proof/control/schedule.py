@@ -20,7 +20,7 @@ from bnn2pga import progress
 from bnn2pga.tools.manifest import Manifest
 from bnn2pga.tools.netlist import Kind, Scope, substitute
 
-from ...engines.kernel import VECTOR_LANES, ClockLoop
+from ...engines.kernel import FEWEST_LANES, ClockLoop
 from ...engines.planes import ONES
 from ...failure import Failure, Undecided
 from ..algebra import Formula
@@ -45,7 +45,7 @@ class _Control:
         table[kept] = 2 * np.arange(len(kept))
         own = replace(netlist, kinds=netlist.kinds[kept], memories=[], scope=Scope({}, {}))
         self._loop = ClockLoop(
-            replace(own, fanin=substitute(table, netlist.fanin[kept])), VECTOR_LANES, len(_EVENTS)
+            replace(own, fanin=substitute(table, netlist.fanin[kept])), FEWEST_LANES, len(_EVENTS)
         )
         names = domains.ports | {"launch": domains.launch}
         self._literals = {name: int(table[bit >> 1]) | bit & 1 for name, bit in names.items()}
