@@ -242,6 +242,8 @@ class _Replies(wiring.Component):
 
         bit, is_last, was_last = (Signal(name=n, reset_less=True) for n in ("bit", "last", "done"))
         crc, filled = Signal(link.CRC_BITS), Signal(range(link.BYTE_BITS))
+        last_step = Signal()
+        m.d.sync += last_step.eq(wait[-3] & is_last)
         is_empty = _registered(m, filled == 0, "is_empty")
         is_full = _registered(m, filled == link.BYTE_BITS - 1, "is_full")
         m.d.sync += [results.ready.eq(0), handover.shift.eq(0), handover.answered.eq(0)]
@@ -257,7 +259,7 @@ class _Replies(wiring.Component):
             """Send `count` bits. The block that this opens runs at the last one's step."""
             m.d.sync += [bit.eq(source), is_last.eq(index == count - 1)]
             m.d.sync += can_start.eq(ready & ~results.ready)
-            return m.If(step & is_last)
+            return m.If(last_step)
 
         with m.FSM():
             with m.State("result"):
@@ -277,8 +279,8 @@ class _Replies(wiring.Component):
             with m.State("check"), send(crc[0], link.CRC_BITS):
                 m.next = "end"
             with m.State("end"):  # zeros fill the open byte
-                m.d.sync += [bit.eq(0), is_last.eq(1), can_start.eq(1)]
-                with m.If(step & is_empty):
+                m.d.sync += [bit.eq(0), is_last.eq(is_empty), can_start.eq(1)]
+                with m.If(last_step):
                     m.d.sync += [sent.payload.eq(link.END), sent.valid.eq(1), filled.eq(0)]
                     m.next = "result"
         return m
