@@ -116,9 +116,9 @@ def check_pins(board: Board) -> None:
     ports = {port: {"direction": "input", **bits} for port, bits in nets.items()}
     module = {"attributes": {"top": 1}, "ports": ports, "cells": {}, "netnames": nets}
     router.repair(module, device)
-    files = {NETLIST: msgspec.json.encode({"modules": {"top": module}}), **router.constraints(pins)}
+    netlist = msgspec.json.encode({"modules": {"top": module}})
     arguments = [*device.filled_in(router.selecting), *router.pinning]
-    with workspace(files) as folder:
+    with workspace({NETLIST: netlist, **router.constraints(pins)}) as folder:
         arguments += ["--json", NETLIST, "--pack-only"]
         result = run(router.nextpnr.name, arguments, folder, check=False)
     if result.returncode:
