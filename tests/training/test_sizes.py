@@ -11,10 +11,16 @@ from onnx import TensorProto, helper, numpy_helper
 
 import bnn2pga
 from bnn2pga import InputError
+from bnn2pga.api.train.budget import Budget
 from bnn2pga.api.train.teaching import Teaching
+from bnn2pga.flow.compile import circuits
+from bnn2pga.flow.prices import Cost
+from bnn2pga.options import Hardware
+from bnn2pga.options.train import TrainOptions
 from bnn2pga.readers.tables.dataset import ColumnChoice, read_dataset
 from bnn2pga.readers.teacher import Teacher
 from tests.cli.user import bnn2pga as command
+from tests.networks import lut_classifier
 from tests.training.test_data import COLOUR, GAPPY, KIND, csv
 
 RNG = np.random.default_rng(0)
@@ -188,3 +194,11 @@ def test_a_table_of_text_and_gaps_builds_with_its_own_rows():
     done = bnn2pga.train(table, "m.npz", ignore=["note"])
     built = bnn2pga.build("m.npz", "out", inputs=table, labels=table)
     assert built.ok and built.verify.scores.accuracy == done.accuracy > 0.88
+
+
+def test_a_boards_budget_prices_the_tree_that_build_plans():
+    network = lut_classifier(0, per_class=40)
+    silicon = Budget(TrainOptions("rows.csv", board="icebreaker")).silicon(None)
+    compiled = next(circuits(network, Hardware(target="ice40-up5k"), Cost()))
+    assert compiled.manifest.arch == "tree"
+    assert silicon.count(network) == pytest.approx(compiled.core.facts.predicted_cells, abs=1)

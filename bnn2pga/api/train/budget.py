@@ -19,11 +19,11 @@ class Budget:
     """`--cells` bounds the combinational design. A device must also hold the pipelined one."""
 
     def __init__(self, options: TrainOptions) -> None:
-        self.target, self._clock, reserve = options.target or GENERIC.name, None, 0
+        self.target, reserve = options.target or GENERIC.name, 0
         words = [] if options.target is None else ["--target", options.target]
         if options.board is not None:
             board = load_board(options.board, self.target)
-            self.target, self._clock = board.device.name, board.clock_mhz
+            self.target = board.device.name
             reserve, _ = bridge_cost(board.device.family, 1)
             words += ["--board", str(options.board)]
         self._lut_inputs = cell_costs_for(self.target).lut_inputs
@@ -43,7 +43,8 @@ class Budget:
 
         def count(network: Network) -> int:
             """The tighter of the two bounds, in the units of `cells`."""
-            placed = size.device_cells(network, Hardware(target=self.target, clock=self._clock))
+            # `build` plans without a clock too; with one, the price would be another.
+            placed = size.device_cells(network, Hardware(target=self.target))
             return max(ceil(placed * cells / room), estimate(network)) if cells else ceil(placed)
 
         return Silicon(self._lut_inputs, count, cells or room, confirm, fill=cells is not None)
