@@ -80,25 +80,33 @@ def test_it_builds(name, tmp_path):
     assert built.ok and built.synth, built
 
 
-def test_the_classifier_knows_unseen_digits():
+def accuracy(model):
     rows = EXAMPLES / "digits_test.csv"
-    assert bnn2pga.run(EXAMPLES / "digits.npz", inputs=rows, labels=rows).scores.accuracy >= 0.93
+    return bnn2pga.run(model, inputs=rows, labels=rows).scores.accuracy
+
+
+@pytest.mark.parametrize("name, least", [("digits.npz", 0.93), ("digits_lut.npz", 0.96)])
+def test_the_classifiers_know_unseen_digits(name, least):
+    assert accuracy(EXAMPLES / name) >= least
 
 
 @pytest.mark.slow
-def test_the_classifier_builds(tmp_path):
+@pytest.mark.parametrize("name", ["digits.npz", "digits_lut.npz"])
+def test_the_classifiers_build(tmp_path, name):
     rows = EXAMPLES / "digits_test.csv"
-    built = bnn2pga.build(EXAMPLES / "digits.npz", tmp_path / "digits", inputs=rows, labels=rows)
+    built = bnn2pga.build(EXAMPLES / name, tmp_path / "digits", inputs=rows, labels=rows)
     assert built.ok and built.synth, built
 
 
 @pytest.mark.slow
-def test_the_script_makes_the_classifier(tmp_path, monkeypatch):
+def test_the_script_makes_the_classifiers(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["digits.py", str(tmp_path)])
     runpy.run_path(str(EXAMPLES / "digits.py"))
     # A zip file's own headers differ between releases of Python, so compare its members.
     for name, content in (("digits.npz", unzip), ("digits_test.csv", bytes)):
         assert content((tmp_path / name).read_bytes()) == content((EXAMPLES / name).read_bytes())
+    # This one depends on the processor's rounding, and on the compiler's count of cells.
+    assert accuracy(tmp_path / "digits_lut.npz") >= 0.96
 
 
 def test_the_full_adder_table_adds():
