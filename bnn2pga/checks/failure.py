@@ -11,5 +11,5 @@ class Failure(Exception):
         self.lane, self.mismatch = lane, mismatch
 
 
-class Undecided(Failure):
+class Inconclusive(Failure):
     """A proof cannot go on: the design is too large for it, or of a kind that it does not know."""

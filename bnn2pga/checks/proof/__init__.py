@@ -15,7 +15,7 @@ from bnn2pga.tools.manifest import Manifest
 from bnn2pga.tools.netlist import NetlistError
 
 from ..check import verify_design
-from ..failure import Failure, Undecided
+from ..failure import Failure, Inconclusive
 from ..stimulus import EXHAUSTIVE_ROWS, input_count
 from .array import prove_array
 from .exhaustive import is_small
@@ -53,7 +53,7 @@ def prove_design(design: Design) -> Proof:
     """The most that can be shown of a design. A failed step is returned, not raised."""
     try:
         holds = _steps(design)
-    except Undecided as reason:
+    except Inconclusive as reason:
         return _without_proof(design, str(reason))
     except (Failure, NetlistError) as error:
         failure = f"{design.verilog}: {error}"
@@ -65,7 +65,7 @@ def prove_design(design: Design) -> Proof:
 
 def _steps(design: Design) -> list[str]:
     if not within_budget(design.network, design.manifest):
-        raise Undecided("it is beyond the proof's budget of work")
+        raise Inconclusive("it is beyond the proof's budget of work")
     match design.manifest.arch:
         case "tree":
             return prove_tree(design)

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from pysat.solvers import Solver
 
-from ..failure import Undecided
+from ..failure import Inconclusive
 
 Bits = Sequence[int]
 
@@ -86,7 +86,7 @@ class _Bdd(Algebra):
         key = select, high, low
         if key not in self._known:
             if len(self._known) > _MOST_BDD_STEPS:
-                raise Undecided("a part of its logic is too irregular to decide")
+                raise Inconclusive("a part of its logic is too irregular to decide")
             top = max([self._nodes[max(f, ~f)][0] for f in key])
             highs, lows = zip(*[self._branches(f, top) for f in key], strict=True)
             self._known[key] = self.node(top, self.mux(*highs), self.mux(*lows))
@@ -132,7 +132,7 @@ class Formula(Algebra):
                     solver.add_clause(clause(high ^ sign, low ^ sign, ~gate ^ sign))
             solver.conf_budget(_MOST_CONFLICTS)
             if (is_possible := solver.solve_limited()) is None:
-                raise Undecided("a part of its logic is too irregular to decide")
+                raise Inconclusive("a part of its logic is too irregular to decide")
         return not is_possible
 
 

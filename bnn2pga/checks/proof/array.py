@@ -77,7 +77,7 @@ def _loaded(netlist: BitNetlist, words: list[int]) -> tuple[BitNetlist, int]:
 
 
 class _Pipeline:
-    """The timing of a pipeline without control: see `datapath.unroll.Timing`."""
+    """The timing of a pipeline without control: see `datapath.unroll.RowTiming`."""
 
     def __init__(self, design: Design, netlist: BitNetlist, rows: Side, advance: int) -> None:
         port = design.manifest.input

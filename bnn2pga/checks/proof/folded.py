@@ -9,9 +9,10 @@ from bnn2pga.tools.design import Design
 from ..failure import Failure
 from .control.buffers import Addresses, Writes
 from .control.domains import Domains
+from .control.epochs import Epochs
 from .control.intake import IntakeProof
 from .control.outlet import OutletProof
-from .control.schedule import Epochs, Schedule
+from .control.schedule import TimedControl
 from .datapath.layers import prove_datapath
 from .datapath.unroll import ANYTHING
 from .source import read_source
@@ -24,7 +25,7 @@ def prove_folded(design: Design) -> list[str]:
         raise Failure("by the manifest, its ports are not those of a folded design")
     domains = Domains(netlist)
     epochs = Epochs(domains, manifest)
-    schedule = Schedule(domains, manifest, epochs)
+    schedule = TimedControl(domains, manifest, epochs)
     outlet = OutletProof(domains, manifest, schedule)
     timing = _Timing(domains, schedule, outlet.intake)
     port = manifest.output
@@ -48,9 +49,9 @@ def prove_folded(design: Design) -> list[str]:
 
 
 class _Timing:
-    """What the control's proof tells the datapath's: see `datapath.unroll.Timing`."""
+    """What the control's proof tells the datapath's: see `datapath.unroll.RowTiming`."""
 
-    def __init__(self, domains: Domains, schedule: Schedule, intake: IntakeProof) -> None:
+    def __init__(self, domains: Domains, schedule: TimedControl, intake: IntakeProof) -> None:
         self._domains, self._intake = domains, intake
         self.launch_delay = schedule.epochs.launch_delay
         self.tied, self.is_tainted = domains.tied, domains.is_tainted

@@ -9,9 +9,9 @@ import numpy as np
 from bnn2pga.network import Ints
 from bnn2pga.tools.netlist import Kind, Memory, MemoryPort
 
-from ...failure import Failure, Undecided
+from ...failure import Failure, Inconclusive
 from .domains import Domains
-from .schedule import Schedule, Wave
+from .schedule import TimedControl, Wave
 
 _NEVER = 1 << 40
 _WIDEST_ADDRESS = 31
@@ -33,7 +33,7 @@ class Writes(NamedTuple):
 class Addresses:
     """The values of nets that follow from the timed control, through gates, registers and ROMs."""
 
-    def __init__(self, domains: Domains, schedule: Schedule) -> None:
+    def __init__(self, domains: Domains, schedule: TimedControl) -> None:
         self._domains, self._schedule, self._netlist = domains, schedule, domains.netlist
         roms = (memory for memory in self._netlist.memories if not memory.writes)
         self._roms = {
@@ -101,7 +101,7 @@ class Addresses:
         ages = np.array(self._schedule.pulses(int(port.enable[0])), np.int64)
         addresses = self.numbers(port.address.tolist())[ages]
         if (addresses < 0).any():
-            raise Undecided("the writes to one of its buffers do not follow the schedule")
+            raise Inconclusive("the writes to one of its buffers do not follow the schedule")
         return Writes(addresses, ages, ages, ages + self._schedule.interval)
 
     def writers(self, memory: Memory, port: MemoryPort, writes: Writes) -> list[int]:

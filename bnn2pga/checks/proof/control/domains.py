@@ -20,7 +20,7 @@ from bnn2pga.network import Bools
 from bnn2pga.tools.netlist import BitNetlist, Kind, Literals, Scope, simplified, substitute
 from bnn2pga.tools.ports import RESET
 
-from ...failure import Failure, Undecided
+from ...failure import Failure, Inconclusive
 from ..algebra import Algebra
 
 _HINTS = "core.launch", "core.advance", "core.freed"
@@ -124,7 +124,7 @@ class Domains:
         self.ports = {n: int(bits[0]) for n, bits in (netlist.inputs | netlist.outputs).items()}
         launch, advance, self.freed = map(self._hint, _HINTS)
         if launch is None or launch & 1 or (advance not in (None, 1) and advance & 1):
-            raise Undecided("it lacks the net `core.launch`, which the proof follows")
+            raise Inconclusive("it lacks the net `core.launch`, which the proof follows")
         self.launch, self.advance = launch, advance or 1
         self.reset = self.ports[RESET] >> 1
         self.tied = {self.reset: 0} | ({self.advance >> 1: 1} if self.advance > 1 else {})
@@ -180,7 +180,7 @@ class Domains:
         self.back = graph.after(seeds, inner) & ~self.front
         self.timed = inner & ~self.front & ~self.back
         if not self.front[self.launch >> 1]:
-            raise Undecided("its net `core.launch` does not follow the input port")
+            raise Inconclusive("its net `core.launch` does not follow the input port")
 
     def _split_data(self) -> None:
         graph, netlist, is_data = self.graph, self.netlist, ~self.control
@@ -191,7 +191,7 @@ class Domains:
         self.front_buffers = []
         for memory in self.buffers:
             if len(memory.writes) > 1 or len(set(memory.writes[0].enable.tolist())) > 1:
-                raise Undecided("one of its memories is written in parts, or by two ports")
+                raise Inconclusive("one of its memories is written in parts, or by two ports")
             if (self.front & is_elastic)[memory.writes[0].enable[0] >> 1]:
                 self.front_buffers.append(memory)
         written = [bit for memory in self.front_buffers for bit in memory.writes[0].data]

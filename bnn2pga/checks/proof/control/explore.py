@@ -19,9 +19,9 @@ from bnn2pga import progress
 from bnn2pga.network import Bools
 from bnn2pga.tools.netlist import Memory
 
-from ...failure import Failure, Undecided
+from ...failure import Failure, Inconclusive
 from .domains import Domains, Slice
-from .schedule import Epochs
+from .epochs import Epochs
 
 Monitor = TypeVar("Monitor", bound=Hashable)
 Label = TypeVar("Label")
@@ -148,7 +148,7 @@ class End(Generic[Monitor, Label]):
                     selects = shared.setdefault(selects, selects)
                     self.steps[-1].append(Step(source, target, selects, ends_epoch, label))
                 if (count := count + len(self.steps[-1])) > MOST_STEPS:
-                    raise Undecided("its ports have too many states for the proof's budget")
+                    raise Inconclusive("its ports have too many states for the proof's budget")
         self.monitors = [monitor for _, monitor in states]
 
     def _renumbered(self, values: Values) -> Values:

@@ -10,12 +10,12 @@ import numpy as np
 
 from bnn2pga.tools.manifest import Manifest
 
-from ...failure import Failure, Undecided
+from ...failure import Failure, Inconclusive
 from ..datapath.unroll import ANYTHING
 from .buffers import Writes
 from .domains import Domains
+from .epochs import Epochs
 from .explore import JUNK, End, Step, Tags, Values
-from .schedule import Epochs
 
 _MOST_WIRES = 3  # from the output side
 _MOST_AHEAD = 2  # rows that may be taken before the first of them is launched
@@ -82,7 +82,7 @@ class IntakeProof:
         self._valid, self._last = (domains.ports[f"s_axis_t{n}"] >> 1 for n in ("valid", "last"))
         self.wires = [n for n in end.inputs if n not in (self._valid, self._last, domains.reset)]
         if len(self.wires) > _MOST_WIRES:
-            raise Undecided("its input side reads too much of the rest of the design")
+            raise Inconclusive("its input side reads too much of the rest of the design")
         freed = domains.freed
         self._freed = (
             self.wires.index(freed >> 1)

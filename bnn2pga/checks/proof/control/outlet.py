@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from bnn2pga.tools.manifest import Manifest
 
-from ...failure import Failure, Undecided
+from ...failure import Failure, Inconclusive
 from .domains import Domains
 from .explore import JUNK, End, Step, Tags, Values
 from .intake import IntakeProof, Wires
-from .schedule import Schedule
+from .schedule import TimedControl
 
 _SPOILED = "its handshake could lose, repeat, delay or change a result"
 _MOST_ROWS = 4096  # whose results may wait
@@ -36,7 +36,7 @@ class _Clock(NamedTuple):
 class OutletProof:
     """`results` has, for each beat and pin, the literal and the age of the row that it carries."""
 
-    def __init__(self, domains: Domains, manifest: Manifest, schedule: Schedule) -> None:
+    def __init__(self, domains: Domains, manifest: Manifest, schedule: TimedControl) -> None:
         self._domains, self._schedule, self._beats = domains, schedule, manifest.output.count
         self._manifest, epochs = manifest, schedule.epochs
         self._taps = domains.netlist.outputs["m_axis_tdata"].tolist()
@@ -58,7 +58,7 @@ class OutletProof:
         self._places = [wires.index(2 * node) for node in self.intake.wires]
         self._timed = [node for node in self._end.inputs if node in schedule.changes]
         if not domains.is_cleared[self._timed].all():
-            raise Undecided("its output side reads control that has no reset")
+            raise Inconclusive("its output side reads control that has no reset")
         firsts, lasts = zip(*map(schedule.span, self._timed), (schedule.length, 0), strict=True)
         self._first, self._last = min(firsts), max(lasts)
         if self._first > self._last:

@@ -16,13 +16,13 @@ from bnn2pga.targets import cell_costs_for
 from bnn2pga.tools.design import Design
 from bnn2pga.tools.netlist import BitNetlist
 
-from ...failure import Failure, Undecided
+from ...failure import Failure, Inconclusive
 from ...probes import visible_probes
 from ..reference import Interval, NeuronSpec, Reference
 from .choices import is_best
 from .linear import CodeBits, Rewriter
 from .neurons import NeuronTask, check_neuron
-from .unroll import ANYTHING, Footprint, Moment, StaticGates, Timing, Unrolling
+from .unroll import ANYTHING, Footprint, Moment, RowTiming, StaticGates, Unrolling
 
 Bit = tuple[int, int]  # a literal of the netlist, and an age
 _DEEPEST = 1 << 20  # calls, which take no stack of C's: an accumulator's steps lie on one path
@@ -56,7 +56,7 @@ def _deep_recursion() -> Iterator[None]:
 def prove_datapath(
     design: Design,
     netlist: BitNetlist,
-    timing: Timing,
+    timing: RowTiming,
     results: Sequence[Sequence[Bit]],
     padding: Sequence[Bit],
 ) -> list[str]:
@@ -79,7 +79,7 @@ def prove_datapath(
 class _Walk:
     """A symbol is a literal. The first stand for the bits of the input beats, pin by pin."""
 
-    def __init__(self, design: Design, netlist: BitNetlist, timing: Timing) -> None:
+    def __init__(self, design: Design, netlist: BitNetlist, timing: RowTiming) -> None:
         self._network, self._manifest = design.network, design.manifest
         self._netlist, self._timing = netlist, timing
         self._reference = Reference(design.network)
@@ -197,7 +197,7 @@ class _Walk:
 
     def _code(self, number: int) -> Sequence[int]:
         if (code := self._codes[number]) is None:
-            raise Undecided("the manifest has no probe for a node that its results depend on")
+            raise Inconclusive("the manifest has no probe for a node that its results depend on")
         return code
 
     def _check_word(

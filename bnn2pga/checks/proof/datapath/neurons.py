@@ -15,7 +15,7 @@ import numpy as np
 
 from bnn2pga.network import Ints, bits_for
 
-from ...failure import Failure, Undecided
+from ...failure import Failure, Inconclusive
 from ..algebra import MOST_TABLE_VARIABLES, Algebra, algebra_of, constant, sliced_tables
 from ..claims import ActivationClaim, Claim
 from ..reference import Interval, Staircase
@@ -85,7 +85,7 @@ def _agree(
 
 
 def check_neuron(graph: GateGraph, rewriter: Rewriter, task: NeuronTask, neuron: str) -> None:
-    """Raises `Failure` if the code is wrong for some inputs, and `Undecided` if it may be."""
+    """Raises `Failure` if the code is wrong for some inputs, and `Inconclusive` if it may be."""
     code, terms, least, staircase = task
     wrong = Failure(f"{neuron} does not give the network's code")
     cone = graph.cone(code)
@@ -100,7 +100,7 @@ def check_neuron(graph: GateGraph, rewriter: Rewriter, task: NeuronTask, neuron:
     search = _Search(graph, task, cone, leaves)
     if (known := search.sum_bits(rewriter)) is None:
         if all(_Search(graph, task, cone, leaves, seed).is_right_on_rows() for seed in _SEEDS):
-            raise Undecided(f"the logic of {neuron} has no adders that the proof can follow")
+            raise Inconclusive(f"the logic of {neuron} has no adders that the proof can follow")
         raise wrong
     if not _is_right_for_all_sums(graph, task, search.unit, known):
         raise wrong

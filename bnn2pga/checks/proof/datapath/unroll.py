@@ -24,7 +24,7 @@ _MOST_ADDRESS_BITS = 20  # of a ROM's, that depend on data
 Moment = tuple[int, int]  # a node of the netlist, and an age
 
 
-class Timing(Protocol):
+class RowTiming(Protocol):
     """What the proof of the control has shown to be true of every row, whatever its timing."""
 
     launch_delay: int  # from a row's first beat, where the probes count from, to its age 0
@@ -41,7 +41,9 @@ class Timing(Protocol):
 class StaticGates:
     """A netlist's gates in normal form. Its leaves are all other nodes, and those of the `cut`."""
 
-    def __init__(self, netlist: BitNetlist, timing: Timing, cut: set[int], lut_inputs: int) -> None:
+    def __init__(
+        self, netlist: BitNetlist, timing: RowTiming, cut: set[int], lut_inputs: int
+    ) -> None:
         self._has_wide_luts = lut_inputs >= _LUT_PINS
         self.netlist, self.timing, self.cut, self.graph = netlist, timing, cut, GateGraph()
         self.kinds, self.fanin = netlist.kinds.tobytes(), netlist.fanin.ravel().data
@@ -126,7 +128,7 @@ class Footprint(NamedTuple):
     sources: list[Moment]
     depth: int  # a start must be later than this
 
-    def recurs(self, timing: Timing, start: int) -> bool:
+    def recurs(self, timing: RowTiming, start: int) -> bool:
         """Whether the control gives the same from another start."""
         ages = self.ages + start
         is_inside = start > self.depth and ((ages >= 0) & (ages < timing.levels.shape[1])).all()
