@@ -71,7 +71,7 @@ def ours(case: Case, args: argparse.Namespace) -> dict:
 
 
 def boosted(case: Case, args: argparse.Namespace) -> dict:
-    """The trees' size is only estimated, so a second try corrects a large miss of the first."""
+    """The trees' size is only estimated, so they may be larger than ours, but not much smaller."""
     most = max(other.cells for other in CASES if other.data == case.data)
     script, aim = Path(__file__).with_name("boosted.py"), case.cells
     for _ in range(2):
@@ -81,7 +81,7 @@ def boosted(case: Case, args: argparse.Namespace) -> dict:
                 *("--most", 1.3 * most, "--search", args.folder / f"{case.data}-search.json"),
             )
             found["cells"] = count_cells(args.shared, folder)
-        if 0.85 < found["cells"] / case.cells < 1.3:
+        if found["cells"] > 0.85 * case.cells:
             break
         aim = 1.05 * case.cells * found["estimate"] / found["cells"]
     return found

@@ -22,16 +22,16 @@ from xgboost import DMatrix
 from xgboost.callback import TrainingCallback
 
 CHOICES = {
-    "max_depth": [2, 3, 4, 5, 6],
-    "bits": [3, 4, 5, 6],
-    "eta": [0.5, 0.8, 1.0],
-    "scale": [0.75, 1.0, 1.5, 2.5],
-    "gamma": [0, 2, 8, 25],
+    "max_depth": [3, 4, 5],
+    "bits": [4, 5],
+    "eta": [0.8, 1.0],
+    "scale": [1.5, 2.0, 3.0],
+    "gamma": [0, 2, 8],
 }
-IMAGE_CHOICES = {"max_depth": [3, 4, 5, 6], "bits": [1], "gamma": [0, 2, 8]}
-TRIALS, IMAGE_TRIALS = 12, 4
+IMAGE_CHOICES = {"max_depth": [4, 5], "bits": [1], "gamma": [0, 2]}
+TRIALS, IMAGE_TRIALS = 10, 3
 SEARCH_ROWS = 20_000
-MOST_ROUNDS = 120
+MOST_ROUNDS = 60
 
 
 def coded(train, other, bits):
