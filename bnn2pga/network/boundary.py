@@ -103,7 +103,8 @@ def input_values(network: Network, codes: Ints) -> Floats:
             elements = np.arange(node.size)
             # A value that wraps is rounded to float32 first, and must stay below the cut even so.
             precision = np.float64 if node.wrap is None else np.float32
-            below_next = np.nextafter(cuts[elements, part + 1].astype(precision), -np.inf)
+            with np.errstate(over="ignore"):  # a cut beyond float32 is as good as infinite
+                below_next = np.nextafter(cuts[elements, part + 1].astype(precision), -np.inf)
             values = np.clip(values, cuts[elements, part], below_next)
         if node.wrap is not None:
             start, period = node.wrap.T

@@ -73,7 +73,7 @@ def test_logic_that_misbehaves_on_one_input(rare, tmp_path):
         ({**COMB, "target": "ice40"}, r"16'h[0-9a-f]{4}", "16'h1234", "does not"),
         (
             {**COMB, "arch": "array"},
-            r"(reached1_0 = \S+) >=",
+            r"(wire found_2 = \S+) >=",  # the first neuron adds the same to every class
             r"\1 >",
             "differs from the network on the input",
         ),
