@@ -37,19 +37,21 @@ class SynthScript:
     """One of Yosys's `synth_*` commands, with its labels before and after memories are mapped.
 
     `unmapped` has the options that leave the other blocks without a model as plain logic.
+    `before_memories` has further lines for the script.
     """
 
     command: str
     memories: str
     logic: str
     unmapped: str = ""
+    before_memories: tuple[str, ...] = ()
 
     def __call__(self, top: str, map_memories: bool, options: str) -> list[str]:
         # Each stops before `check`, whose `autoname` can take longer than all the rest.
-        if map_memories:
-            return [f"{self.command}{options} -top {top} -run :check"]
-        part = f"{self.command}{options}{self.unmapped} -top {top} -run"
-        return [f"{part} :{self.memories}", f"{part} {self.logic}:check"]
+        part = f"{self.command}{options}{'' if map_memories else self.unmapped} -top {top} -run"
+        if not map_memories:
+            return [f"{part} :{self.memories}", f"{part} {self.logic}:check"]
+        return [f"{part} :{self.memories}", *self.before_memories, f"{part} {self.memories}:check"]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

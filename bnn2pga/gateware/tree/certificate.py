@@ -8,7 +8,7 @@ from bnn2pga.cells.block import Group
 from bnn2pga.cells.cse import Term
 from bnn2pga.cells.netlist import FALSE, TRUE, Adder, Literal, Word
 from bnn2pga.cells.neurons import NeuronCircuit
-from bnn2pga.gateware.verilog import Verilog, WireBit
+from bnn2pga.gateware.verilog import InputBit, Verilog, WireBit
 from bnn2pga.network import Input, Layer, Pool, bits_for
 
 from .datapath import Datapath
@@ -43,20 +43,23 @@ class _Writer:
             for element, code in codes.items()
             for bit, literal in enumerate(code)
         }
-        homes = {net: home for net, home in path.nodes[name].homes.items() if net not in reads}
+        homes = path.nodes[name].homes
         signals = {id(signal): signal for signal, _ in homes.values()}
         located = {key: self._verilog.locate(signal) for key, signal in signals.items()}
         places = {net: located[id(signal)][bit] for net, (signal, bit) in homes.items()}
+        literals = {net: 2 * number for number, net in enumerate([0, *reads])}
+        given = {places.pop(net): literals[net] for net in reads}
         widths: dict[str, int] = {}
         for place in places.values():
             if isinstance(place, WireBit):
                 widths[place.wire] = max(widths.get(place.wire, 0), place.bit + 1)
         starts = accumulate(widths.values(), initial=1 + len(reads))
         firsts = dict(zip(widths, starts, strict=False))
-        literals = {net: 2 * number for number, net in enumerate([0, *reads])}
         for net, place in places.items():
             if isinstance(place, WireBit):
                 literals[net] = 2 * (firsts[place.wire] + place.bit)
+            elif isinstance(place, InputBit):  # a cell that only passes an input on has no wire
+                literals[net] = given[place]
             elif place is not None:
                 literals[net] = place
 

@@ -31,6 +31,12 @@ class WireBit(NamedTuple):
     bit: int
 
 
+class InputBit(NamedTuple):
+    """One bit of the top module's inputs, by a number that only tells it from the others."""
+
+    number: int
+
+
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """Describing hardware makes millions of objects that all stay alive; scanning them is waste."""
@@ -74,16 +80,18 @@ class Verilog:
         self.text = "\n\n".join([start, *texts]) + "\n/* verilator lint_restore */\n"
         self._by_number = {scope.below.start: scope for scope in self._design.top.walk()}
 
-    def locate(self, signal: Signal) -> list[WireBit | int | None]:
+    def locate(self, signal: Signal) -> list[WireBit | InputBit | int | None]:
         """Each bit of a signal: where it is driven, its constant value, or None if it is gone."""
-        places: list[WireBit | int | None] = []
+        places: list[WireBit | InputBit | int | None] = []
         for net in self._design.nets(signal):
-            if net <= BIT or not self._design.is_live(net):
-                places.append(net if net < 2 else None)
-                continue
-            scope = self._by_number[self._design.gates[net >> 16].module]
-            home = self._modules[scope][1].homes.get(net)
-            places.append(home and WireBit(f"{scope.path[-1]}.{home[0].name}", home[1]))
+            if net <= BIT:
+                places.append(net if net < 2 else InputBit(net))
+            elif not self._design.is_live(net):
+                places.append(None)
+            else:
+                scope = self._by_number[self._design.gates[net >> 16].module]
+                home = self._modules[scope][1].homes.get(net)
+                places.append(home and WireBit(f"{scope.path[-1]}.{home[0].name}", home[1]))
         return places
 
     def _texts(
