@@ -203,7 +203,10 @@ class FoldedFit:
         room = replace(self.room(device), cells=failed.cost.cells * _STEP_DOWN)
         rooms = replace(room, block_rams=room.block_rams - 1), room
         slower = (self._fastest(device, room, failed.plan.interval + 1) for room in rooms)
-        return next(filter(None, slower), None)
+        # Where none is that much smaller, the smallest of all may still be placed.
+        return next(filter(None, slower), None) or self._at(
+            self.longest, device.name, replace(room, cells=failed.cost.cells - 1)
+        )
 
     def shortfall(self, device: Device, interval: int | None) -> FitError:
         """What a device lacks, which part takes the most of that, and the ways out."""

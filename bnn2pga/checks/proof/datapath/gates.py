@@ -124,6 +124,8 @@ class GateGraph:
         pins = [2 * node for node in sorted(leaves)]
         values = self.evaluate([select, high, low], dict(zip(sorted(leaves), _PINS, strict=False)))
         table = Algebra().mux(*values) & 0xFF
+        if table in (0, 0xFF):  # as for the carries of two half adders in a row
+            return table & 1
         if is_and and len(pins) < 3:
             a, b = [*pins, 0][:2]
             halves = ([0, a ^ 1, a, 1][table >> shift & 3] for shift in (2, 0))
