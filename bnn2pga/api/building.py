@@ -168,9 +168,13 @@ def _steps(built: Built, output: OutputFolder, feed: Feed | None, board: Board |
 
 def _simulate_netlist(output: OutputFolder, synthesis: Synthesis) -> Verified:
     design = output.design
+    simulated = synthesis
     if not synthesis.can_be_simulated:
-        synthesis = synthesize_design(design, design.manifest.target, map_memories=False)
-    found = verify_netlist(design, synthesis.netlist)
+        simulated = synthesize_design(design, design.manifest.target, map_memories=False)
+    found = verify_netlist(design, simulated.netlist)
+    if simulated.dsps < synthesis.dsps:
+        note = "The simulated synthesis has logic in place of the DSP blocks, which have no model."
+        found = replace(found, notes=(*found.notes, note))
     output.record(output.findings.with_result("netlist", found))
     return Verified(found)
 

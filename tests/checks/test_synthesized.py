@@ -8,8 +8,9 @@ import pytest
 import bnn2pga
 from bnn2pga.checks import Simulator, verify_netlist
 from bnn2pga.flow.synth import synthesize
-from bnn2pga.tools.netlist import read_synthesized
+from bnn2pga.tools.netlist import NetlistError, read_netlist, read_synthesized
 from tests.checks.designs import classifier, with_threshold_moved
+from tests.gateware.folded import samples
 
 # 24 bits leave half of a second block RAM unused.
 ROM = """
@@ -50,3 +51,28 @@ def test_build_simulates_memories(tmp_path, target):
     assert built.ok and found.own_rows
     assert target != "ice40" or built.synth.block_rams
     assert ("leaves memories unmapped" in "".join(found.notes)) == (target != "ice40")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", ["ice40-up5k", "ecp5-25f"])
+def test_build_simulates_products_in_dsp_blocks(tmp_path, target):
+    network = samples.dense((6, 2), 256, range(-127, 128), is_class=False)
+    built = bnn2pga.build(network, tmp_path, arch="folded", interval=6, target=target)
+    assert built.ok and built.synth.dsps and built.netlist.verification.own_rows
+    assert ("DSP blocks" in "".join(built.netlist.verification.notes)) == ("ecp5" in target)
+
+
+def test_a_primitives_asynchronous_reset_must_be_tied_off(tmp_path):
+    text = (
+        "module top(input clk, input r, input d, output q);"
+        "SB_DFFR f(.C(clk), .R({}), .D(d), .Q(q)); endmodule"
+    )
+    (file := tmp_path / "top.v").write_text(text.format("1'b0"))
+    simulator = Simulator(read_netlist(file, "top", "ice40"))
+    simulator.poke("d", 1)
+    simulator.tick()
+    assert simulator.value("q") == 1
+    for reset in "r", "1'b1":
+        file.write_text(text.format(reset))
+        with pytest.raises(NetlistError, match="asynchronous reset"):
+            read_netlist(file, "top", "ice40")

@@ -23,9 +23,14 @@ def is_instance(cell: Json) -> bool:
     return not cell["type"].startswith("$") or cell["type"].startswith(("$_", "$paramod"))
 
 
-def lower(module: Json, template: Callable[[Json], Template]) -> BitNetlist:
-    """The module's netlist. Yosys's net numbers are its first nodes."""
-    return _Module(module).build(template)
+def lower(
+    module: Json, template: Callable[[Json], Template], *, is_primitive: bool = False
+) -> BitNetlist:
+    """The module's netlist. Yosys's net numbers are its first nodes.
+
+    A primitive's model may have asynchronous resets, which each instance must tie off.
+    """
+    return _Module(module, is_primitive).build(template)
 
 
 def _number(cell: Json, parameter: str) -> int:
@@ -37,8 +42,8 @@ def _literals(word: Word) -> Literals:
 
 
 class _Module(GateBuilder):
-    def __init__(self, module: Json) -> None:
-        self.module = module
+    def __init__(self, module: Json, is_primitive: bool) -> None:
+        self.module, self.is_primitive = module, is_primitive
         self.scope = Scope(module["netnames"], {})
         numbers = (b for net in self.scope.nets.values() for b in net["bits"] if type(b) is int)
         super().__init__(max(numbers, default=1) + 1)
@@ -108,8 +113,11 @@ class _Module(GateBuilder):
 
     def add_cell(self, cell: Json) -> None:
         kind, pins = cell["type"], cell["connections"]
-        if kind == "$dff":
+        if kind == "$dff" or (kind == "$adff" and self.is_primitive):
             clock = self.clock(cell)
+            if "ARST" in pins:  # unless it is tied off, this leaves a clock that is refused
+                is_reset = self.word(pins["ARST"])[0] ^ 1 ^ _number(cell, "ARST_POLARITY")
+                clock = self.mux(is_reset, self.constant("x"), clock)
             for bit, source in zip(pins["Q"], self.word(pins["D"]), strict=True):
                 initial = self.constant(self.initial_values.get(bit, "x"))
                 self.define(bit, Kind.REGISTER, clock, source, initial)

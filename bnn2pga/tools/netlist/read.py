@@ -93,7 +93,7 @@ def _flatten(modules: dict[str, Json], top: str, family: str) -> BitNetlist:
         module = modules[name] if is_own else models.get(derived.get(key, name))
         if module is None or "blackbox" in module["attributes"]:
             raise NetlistError(f"the cell `{name}` has no simulation model")
-        netlist = lower(module, template)
+        netlist = lower(module, template, is_primitive=not is_own)
         if not is_own:
             netlist = shared(netlist)
         if uses[key] > (1 if is_own else _FEW_USES):
@@ -175,6 +175,6 @@ def _with_clock(netlist: BitNetlist) -> BitNetlist:
     if name is None or len(clocks) > 1 or (data_literals(netlist) >> 1 == clocks[0] >> 1).any():
         raise NetlistError(
             "its clocking is not modelled: every register must take the rising edge of one input, "
-            "and nothing else may read that input"
+            "with no asynchronous reset, and nothing else may read that input"
         )
     return replace(netlist, clock=name)
