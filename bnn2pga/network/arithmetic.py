@@ -23,14 +23,15 @@ def edge_sums(layer: Layer, edge: Edge, codes: Ints) -> Ints:
     height, width, channels = layer.shape
     depth = weights.shape[-1]
     groups = edge.window.image[2] // depth
-    image = values.reshape(len(codes), -1, groups, depth)
-    image = np.pad(image, ((0, 0), (0, 1), (0, 0), (0, 0)))  # pixel -1 is the padding
+    image = values.reshape(len(codes), *edge.window.image[:2], groups, depth)
     kernels = weights.reshape(groups, channels // groups, -1, depth)
-    sums = np.zeros((groups, len(codes) * height * width, channels // groups))
-    for tap, pixels in enumerate(edge.window.pixels(height, width).T):
-        patch = image[:, pixels].reshape(-1, groups, depth).transpose(1, 0, 2)
-        sums += patch @ kernels[:, :, tap].transpose(0, 2, 1)
-    return sums.transpose(1, 0, 2).reshape(len(codes), layer.size).astype(np.int64)
+    sums = np.zeros((len(codes), height, width, channels))
+    for tap, target, source in edge.window.taps(height, width):
+        part = sums[:, *target]
+        patch = image[:, *source].reshape(-1, groups, depth).transpose(1, 0, 2)
+        products = patch @ kernels[:, :, tap].transpose(0, 2, 1)
+        part += products.transpose(1, 0, 2).reshape(part.shape)
+    return sums.reshape(len(codes), layer.size).astype(np.int64)
 
 
 def _is_sparse(weights: Ints, rows: int) -> bool:

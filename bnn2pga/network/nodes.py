@@ -4,9 +4,11 @@ Every node gives a flat vector of unsigned codes. Images are flat in the order h
 channel; a one-dimensional signal is an image of height 1.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from math import prod
-from typing import assert_never
+from typing import NamedTuple, assert_never
 
 import numpy as np
 from numpy.typing import NDArray
@@ -175,6 +177,31 @@ class Window:
         rows, columns = rows[:, None, :, None], columns[None, :, None, :]
         inside = (rows >= 0) & (rows < self.image[0]) & (columns >= 0) & (columns < self.image[1])
         return np.where(inside, rows * self.image[1] + columns, -1).reshape(height * width, -1)
+
+    def taps(self, height: int, width: int) -> Iterator["KernelTap"]:
+        """The same as `pixels`, tap by tap, and with no array that grows with the image."""
+        for (row, rows, above), (column, columns, beside) in product(
+            self._spans(0, height), self._spans(1, width)
+        ):
+            yield KernelTap(row * self.kernel[1] + column, (rows, columns), (above, beside))
+
+    def _spans(self, axis: int, count: int) -> Iterator[tuple[int, slice, slice]]:
+        stride = self.stride[axis]
+        for tap in range(self.kernel[axis]):
+            shift = tap * self.dilation[axis] - self.padding[axis]
+            first = max(0, -(shift // stride))
+            last = min(count - 1, (self.image[axis] - 1 - shift) // stride)
+            if first <= last:
+                source = slice(first * stride + shift, last * stride + shift + 1, stride)
+                yield tap, slice(first, last + 1), source
+
+
+class KernelTap(NamedTuple):
+    """One place of a kernel: the `target` pixels at which it lies in the image, over `source`."""
+
+    number: int
+    target: tuple[slice, slice]
+    source: tuple[slice, slice]
 
 
 @dataclass(frozen=True, eq=False)

@@ -52,11 +52,13 @@ def _read_by(layer: Layer, edge: Edge, live: Bools) -> Bools:
     depth = edge.weights.shape[-1]
     groups = source_channels // depth
     kernels = (edge.weights != 0).reshape(groups, channels // groups, -1, depth).astype(np.float32)
-    neurons = live.reshape(height * width, groups, -1).transpose(1, 0, 2).astype(np.float32)
-    read = np.zeros((rows * columns + 1, groups, depth), np.bool_)  # pixel -1 is the padding
-    for tap, pixels in enumerate(edge.window.pixels(height, width).T):
-        read[pixels] |= (neurons @ kernels[:, :, tap]).transpose(1, 0, 2) > 0
-    return read[:-1].ravel()
+    neurons = live.reshape(height, width, channels).astype(np.float32)
+    read = np.zeros((rows, columns, source_channels), np.bool_)
+    for tap, target, source in edge.window.taps(height, width):
+        readers = neurons[target].reshape(-1, groups, channels // groups).transpose(1, 0, 2)
+        part = read[source]
+        part |= (readers @ kernels[:, :, tap]).transpose(1, 0, 2).reshape(part.shape) > 0
+    return read.ravel()
 
 
 def used(network: Dag) -> dict[str, Bools]:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import secrets
 from pathlib import Path
 from typing import Any, TypeVar
@@ -38,10 +37,17 @@ def write_file(path: Path, content: bytes) -> None:
 
 def json_text(value: Any) -> str:
     """Indented JSON, with each list of numbers on one line."""
-    text = json.dumps(value, indent=2, allow_nan=False)
-    # A string holds no raw line break, so this matches only real lists.
-    numbers = re.compile(r"\[\n([-+.,\deE \n]+)\]")
-    return numbers.sub(lambda found: f"[{' '.join(found[1].split())}]", text) + "\n"
+    return _indented(value, "\n") + "\n"
+
+
+def _indented(value: Any, newline: str) -> str:
+    inner = f"{newline}  "
+    if isinstance(value, dict) and value:
+        items = (f"{json.dumps(str(key))}: {_indented(own, inner)}" for key, own in value.items())
+        return f"{{{inner}{f',{inner}'.join(items)}{newline}}}"
+    if isinstance(value, list | tuple) and set(map(type, value)) - {int, float}:
+        return f"[{inner}{f',{inner}'.join(_indented(own, inner) for own in value)}{newline}]"
+    return json.dumps(value, allow_nan=False)
 
 
 class _Versioned(msgspec.Struct):

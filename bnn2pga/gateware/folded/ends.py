@@ -17,11 +17,13 @@ from .choices import divisors
 from .plan import STOP_CLOCKS, Entry, Exit, Pacing
 from .timing import Flow
 
-STORED_BITS = 1 << 15  # a larger image or result is not stored whole: a few block RAMs
-
 
 class Ends:
-    """Plans a network's ports. A word of an input has a number of codes that divides its grain."""
+    """Plans a network's ports. A word of an input has a number of codes that divides its grain.
+
+    A `paced` design does not store its row. It still has room for a whole result if it
+    `holds_result`, so that a host can send a whole row before it takes any result.
+    """
 
     def __init__(
         self,
@@ -29,8 +31,11 @@ class Ends:
         grains: dict[str, int],
         output_order: tuple[int, ...],
         stream_width: int | None,
+        *,
         paced: bool,
+        holds_result: bool,
     ) -> None:
+        self._holds_result = holds_result
         self._output_order, self._stream_width, self._paced = output_order, stream_width, paced
         nodes = network.inputs
         starts = dict(zip(nodes, np.cumsum([0, *(n.size for n in nodes.values())]), strict=False))
@@ -88,8 +93,8 @@ class Ends:
         # A row's place is free two clocks after its last beat.
         rows = ceil_div(int(times.offered[-1]) + 2, interval)
         held = rows * len(flow.times) - 1  # the FIFO holds one more at its output
-        if self._paced and flow.size * flow.bits <= STORED_BITS:
-            held += STOP_CLOCKS  # so that a host can send a whole row before it takes any result
+        if self._paced and self._holds_result:
+            held += STOP_CLOCKS
         elif self._paced:
             # A word is read, at the latest, a clock before the converter takes it.
             written = np.searchsorted(np.append(flow.times, flow.times + interval), times.taken - 1)

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from math import gcd
+from math import gcd, prod
 from typing import NamedTuple, assert_never
 
 import numpy as np
@@ -14,13 +14,16 @@ from bnn2pga.network.folding import kept_elements, prune
 
 from ..lib.macro import Pipelining
 from .choices import layer_sweeps, pool_sweeps
-from .ends import STORED_BITS, Ends
+from .ends import Ends
 from .layer import FoldedLayer
 from .layer_sweep import LayerSweep
 from .plan import Entry, FoldedPlan
 from .stages import Gather, RunningArgmax, Stage
 from .sweep import PoolSweep
 from .timing import Flow, Pace
+
+STORED_BITS = 1 << 15  # a larger image or result is not stored whole: a few block RAMs
+_PIXEL_BITS = 16  # that a narrower pixel counts for, since a block RAM's depth is limited too
 
 Choose = Callable[[str, Sequence[LayerSweep | PoolSweep]], LayerSweep | PoolSweep]
 
@@ -62,11 +65,18 @@ class Planner:
         nodes, elements = np.hstack(results)
         order = np.lexsort((elements, nodes))
         self._results = _Picks(nodes[order], elements[order])
-        if paced is None:
-            images = [name for name in network.inputs if self._grains[name]]
-            sizes = (sum(network.size(n) * self._bits[n] for n in s) for s in (images, self._picks))
-            paced = max(sizes) > STORED_BITS
-        self._ends = Ends(network, self._grains, tuple(order.tolist()), stream_width, paced)
+        images = [name for name in network.inputs if self._grains[name]]
+        holds_row, holds_result = (
+            sum(map(self._stored_bits, names)) <= STORED_BITS for names in (images, self._picks)
+        )
+        self._ends = Ends(
+            network,
+            self._grains,
+            tuple(order.tolist()),
+            stream_width,
+            paced=not (holds_row and holds_result) if paced is None else paced,
+            holds_result=holds_result,
+        )
 
     def estimate(self, interval: int, choose: Choose) -> FoldedPlan | None:
         """The plan in which `choose` picks each sweep, or None if the interval is too short.
@@ -158,6 +168,15 @@ class Planner:
         if isinstance(node, Pool):
             return list(pool_sweeps(node.is_max, self._bits[name], *rest))
         return list(layer_sweeps(self._layers[name], *rest))
+
+    def _stored_bits(self, name: str) -> int:
+        """The room for a whole input or output."""
+        network, size = self.network, self.network.size(name)
+        if name in network.inputs:
+            pixels = size // self._grains[name]
+        else:
+            pixels = max(prod(network[source].shape[:-1]) for source in network.sources(name))
+        return max(size * self._bits[name], min(size, pixels) * _PIXEL_BITS)
 
     def _picked(self, output: str) -> _Picks:
         edges = self.network.sources(output)

@@ -11,7 +11,7 @@ import bnn2pga
 from bnn2pga.checks import Simulator
 from bnn2pga.checks.bus.masters import MASTERS
 from bnn2pga.errors import InputError
-from bnn2pga.gateware.folded import ends, planner
+from bnn2pga.gateware.folded import planner
 from bnn2pga.network import Edge, Layer, Network, Window
 from bnn2pga.network.link import fingerprint
 from bnn2pga.tools.bus import Register, Status
@@ -79,8 +79,7 @@ def test_every_bus_verifies_lints_and_passes_its_test_bench(tmp_path, bus, optio
 
 @pytest.mark.slow
 def test_a_core_that_waits_for_its_results_to_be_read_never_hangs_the_bus(tmp_path, monkeypatch):
-    for module in planner, ends:  # so that neither the row nor its result is stored
-        monkeypatch.setattr(module, "STORED_BITS", 0)
+    monkeypatch.setattr(planner, "STORED_BITS", 0)
     network = Network()
     network.add("x", networks.plain_input((40, 8, 1), 256))
     edge = Edge(np.array([1, 2]).reshape(1, 1, 2, 1), Window((40, 8, 1), (1, 2)))

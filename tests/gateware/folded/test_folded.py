@@ -168,13 +168,18 @@ def test_a_paced_row_whose_end_is_unread_keeps_its_result_until_then():
 
 
 def test_a_large_result_streams_at_a_pixel_per_clock_under_back_pressure(tmp_path, monkeypatch):
-    for module in ("ends", "planner"):
-        monkeypatch.setattr(f"bnn2pga.gateware.folded.{module}.STORED_BITS", 20)
+    monkeypatch.setattr("bnn2pga.gateware.folded.planner.STORED_BITS", 20)
     design, _ = write_design(tmp_path, samples.filter_(6), arch="folded", interval=36)
     assert design.manifest.latency < 50
     assert planned(Planner(design.network), 36, itemgetter(0)).exit.fifo.depth == 4
     result = verify_design(design)
     assert result.passed, str(result)
+
+
+@pytest.mark.parametrize("side", [20, 45, 46, 120, 200])
+def test_the_fifo_of_narrow_pixels_stays_small_at_any_size(side):
+    plan = Planner(samples.filter_(side)).estimate(side * side, lambda _, sweeps: sweeps[0])
+    assert plan.exit.fifo.depth <= (8192 if side <= 45 else 8)
 
 
 @pytest.mark.parametrize("width", [8, 24, 32, 128])
