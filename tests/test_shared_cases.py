@@ -15,10 +15,10 @@ _LARGE = ("domain_bacalhaunet", "json_qkeras_mnist_cnn", "upsample_unet_16")
 _TREE_WEIGHTS = 2000  # over all positions of the windows
 
 
-def folders(*kinds):
+def folders(*kinds, large=pytest.mark.slow):
     found = sorted(case.parent for kind in kinds for case in _CASES.glob(f"{kind}/*/case.json"))
     marked = [
-        pytest.param(folder, id=folder.name, marks=[pytest.mark.slow] * (folder.name in _LARGE))
+        pytest.param(folder, id=folder.name, marks=[large] * (folder.name in _LARGE))
         for folder in found
     ]
     return pytest.mark.parametrize("folder", marked)
@@ -53,7 +53,7 @@ def test_run(folder):
 
 
 @pytest.mark.slow
-@folders("misread", "exact")
+@folders("misread", "exact", large=pytest.mark.long)
 @pytest.mark.parametrize("arch", ["folded", "tree"])
 def test_verilog(folder, arch, tmp_path):
     case = Case(folder)
