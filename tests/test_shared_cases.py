@@ -12,13 +12,18 @@ from bnn2pga.errors import InputError
 
 _CASES = Path(os.environ.get("BNN2PGA_SHARED", "absent"), "cases")
 _LARGE = ("domain_bacalhaunet", "json_qkeras_mnist_cnn", "upsample_unet_16")
+_LARGE_IN_HARDWARE = (
+    *_LARGE,
+    *("anomaly_mse", "domain_kws_mlperf", "json_qkeras_3layer", "ort_qdq_softmax"),
+    *("qoperator_cnn", "resadd_depthwise", "upsample_qonnx"),
+)
 _TREE_WEIGHTS = 2000  # over all positions of the windows
 
 
-def folders(*kinds, large=pytest.mark.slow):
+def folders(*kinds, large=_LARGE, mark=pytest.mark.slow):
     found = sorted(case.parent for kind in kinds for case in _CASES.glob(f"{kind}/*/case.json"))
     marked = [
-        pytest.param(folder, id=folder.name, marks=[large] * (folder.name in _LARGE))
+        pytest.param(folder, id=folder.name, marks=[mark] * (folder.name in large))
         for folder in found
     ]
     return pytest.mark.parametrize("folder", marked)
@@ -53,7 +58,7 @@ def test_run(folder):
 
 
 @pytest.mark.slow
-@folders("misread", "exact", large=pytest.mark.long)
+@folders("misread", "exact", large=_LARGE_IN_HARDWARE, mark=pytest.mark.long)
 @pytest.mark.parametrize("arch", ["folded", "tree"])
 def test_verilog(folder, arch, tmp_path):
     case = Case(folder)

@@ -53,8 +53,8 @@ def _side(beats: Beats) -> dict[str, Any]:
 
 
 def _input(node: Input) -> dict[str, Any]:
-    tensor = {"size": node.size, "levels": node.levels, "rounds": node.rounds, "cuts": None}
-    tensor |= {"whole": _whole_numbers(node), "missing": None, "wrap": None}
+    tensor: dict[str, Any] = {"size": node.size, "levels": node.levels, "rounds": node.rounds}
+    tensor |= {"whole": _whole_numbers(node), "cuts": None, "missing": None, "wrap": None}
     tensor["categories"] = {i: texts for i, texts in enumerate(node.categories or ()) if texts}
     if node.cuts is None:
         return tensor | _units(node.scale, node.offset)

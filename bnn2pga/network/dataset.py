@@ -53,7 +53,7 @@ class Dataset:
     def distinct(self, column: int) -> NDArray[Any]:
         """An input's values, each once and in rising order, without NaN."""
         found: NDArray[Any] = np.unique(self.values[:, column]).astype(np.float64)
-        return found[~np.isnan(found)]
+        return np.extract(~np.isnan(found), found)
 
     def place(self, *rows: int) -> str:
         """The start of a message about some rows."""

@@ -71,7 +71,8 @@ def range_texts(network: Dag, name: str) -> tuple[str, str]:
     blocks = [e.weights for e in network.sources(name).values() if e.weights is not None]
     sums = np.stack(network.sum_range(name))
     if layer.written is None:
-        return _span([pick(block) for block in blocks for pick in (np.min, np.max)]), _span(sums)
+        ends = [int(pick(block)) for block in blocks for pick in (np.min, np.max)]
+        return _span(ends), _span([int(sums.min()), int(sums.max())])
     weights = np.hstack(blocks) * written_units(layer)[:, None]
     return _span(weights[weights != 0] if weights.any() else [0]), _span(
         sums * written_units(layer)

@@ -32,7 +32,7 @@ def page(design: Design, found: Findings) -> str:
         family=family_for(manifest.target),
         found=found,
         cell=family_for((found.synth or manifest).target).cell_name,
-        route=route_command(Path(), manifest.target, found.synth and found.synth.target),
+        route=route_command(Path(), manifest.target, found.synth.target if found.synth else None),
         facts=facts,
         nodes=[
             (node, terms.kind_text(network, name), shapes[name], *terms.range_texts(network, name))

@@ -34,8 +34,13 @@ class Measured:
     @property
     def score(self) -> float | None:
         """The accuracy or R², against the labels if there are any."""
-        found = self.labels or self.teacher
-        return found and (found.r2 if found.accuracy is None else found.accuracy)
+        if not (found := self.labels or self.teacher):
+            return None
+        return found.r2 if found.accuracy is None else found.accuracy
+
+    @property
+    def accuracy(self) -> float | None:
+        return self.labels.accuracy if self.labels else None
 
 
 def _figure(found: Metrics) -> str:
@@ -91,7 +96,7 @@ class Trained(TrainedModel, Result):
         """On the rows of training; None for a regression, or with no labels."""
         if self.training == Measured():
             return 1.0
-        return self.training.labels and self.training.labels.accuracy
+        return self.training.accuracy
 
     @property
     def held_out_rows(self) -> int:
@@ -100,11 +105,11 @@ class Trained(TrainedModel, Result):
 
     @property
     def held_out_accuracy(self) -> float | None:
-        return self.held_out.labels and self.held_out.labels.accuracy
+        return self.held_out.accuracy
 
     @property
     def test_accuracy(self) -> float | None:
-        return self.test.labels and self.test.labels.accuracy
+        return self.test.accuracy
 
     def as_json(self) -> dict[str, object]:
         return super().as_json() | {

@@ -203,8 +203,8 @@ def read_manifest(path: Path, network: Network) -> Manifest:
     if manifest.target not in TARGETS:
         raise InputError(f"{path} is damaged (its `target` is unknown); {_WAY_OUT}")
     sides = {
-        "input": (manifest.input, network.inputs),
-        "output": (manifest.output, network.outputs),
+        "input": (manifest.input, list(network.inputs)),
+        "output": (manifest.output, list(network.outputs)),
     }
     for side, coding in _codings(network).items():
         beats, nodes = sides[side]

@@ -204,4 +204,5 @@ def _quantile_cuts(distinct: Floats, counts: Ints, levels: int) -> Floats:
     share = (light / np.arange(1, levels + 1)).min()
     reached = np.minimum(counts, share).cumsum()
     places = np.searchsorted(reached, np.arange(1, levels) * reached[-1] / levels * (1 - 1e-9))
-    return between[np.unique(np.minimum(places, len(between) - 1))]
+    cuts: Floats = between[np.unique(np.minimum(places, len(between) - 1))]
+    return cuts

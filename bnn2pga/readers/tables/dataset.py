@@ -208,7 +208,7 @@ def _check(dataset: Dataset) -> None:
     too_large = f"is beyond ±{_LARGEST:g}; correct it"
     if dataset.values.dtype.kind == "f":
         largest = np.fmax.reduce(np.abs(dataset.values), axis=1).astype(np.float64)
-        for row in np.flatnonzero(largest > _LARGEST):
+        for row in np.flatnonzero(largest > _LARGEST).tolist():
             name = dataset.inputs[np.nanargmax(np.abs(dataset.values[row]))]
             raise InputError(f"{dataset.place(row)}: {name!r} {too_large}")
     for target, codes in zip(dataset.targets, dataset.results.T, strict=True):

@@ -38,9 +38,9 @@ class Histogram:
 
     def without(self, slot: int) -> "Histogram":
         """The histogram of the table that lacks one input."""
-        total, high = (x.reshape(-1, 2, x.shape[1] << slot) for x in (self.total, self.high))
+        pairs = (x.reshape(-1, 2, x.shape[1] << slot) for x in (self.total, self.high))
         half = len(self.total) // 2
-        total, high = ((x[:, 0] + x[:, 1]).reshape(half, -1) for x in (total, high))
+        total, high = ((x[:, 0] + x[:, 1]).reshape(half, -1) for x in pairs)
         return Histogram(total, high, self.unit)
 
 

@@ -90,7 +90,7 @@ def _on_grid(values: Singles) -> Floats:
 
     Their products add up exactly, so the result does not depend on how BLAS shares out its work.
     """
-    return np.rint(values * np.float32(_GRID)).astype(np.float64)
+    return np.asarray(np.rint(values * np.float32(_GRID)), np.float64)
 
 
 def _product(a: Floats, b: Floats) -> Singles:

@@ -44,7 +44,7 @@ class Head:
     def wanted(self, values: NDArray[Any]) -> Singles:
         """What `predicted` should be, for values like the goal's own."""
         if not self.is_class:
-            return ((values.reshape(1, -1) - self.mean) / self.deviation).astype(np.float32)
+            return np.asarray((values.reshape(1, -1) - self.mean) / self.deviation, np.float32)
         shares = values.T if values.ndim == 2 else values == np.arange(self.size)[:, None]
         return np.ascontiguousarray(shares, np.float32)
 
@@ -117,4 +117,5 @@ class Rivals:
         self._total += self._odds(logit)
 
     def _odds(self, logits: Singles) -> Floats:
-        return np.exp(logits - self._top, dtype=np.float64)
+        odds: Floats = np.exp(logits - self._top, dtype=np.float64)
+        return odds

@@ -122,7 +122,8 @@ class RowSource:
             chance[:] = 1  # thinning so few rows would save nothing
         chance[0] = 1  # a sample is never empty
         kept = np.flatnonzero(rng.random(len(rows)) < chance)
-        codes, wanted, scores = (x.take(kept, axis=1) for x in (codes, wanted, scores))
+        codes = codes.take(kept, axis=1)
+        wanted, scores = (x.take(kept, axis=1) for x in (wanted, scores))
         if teacher:
             wanted += np.float32(trust) * (teacher(codes) - wanted)
         return Sample(codes, wanted, scores, 1 / chance[kept])
