@@ -66,4 +66,6 @@ def kept_elements(network: Network) -> dict[str, Bools]:
             shrinks = dense >= {name, *needed.intersection(network.graph.successors(name))}
             kept[name] = live | (not shrinks)
             kept[name][0] |= not live.any()
-    return kept
+    # An idle neuron that stays must still be right, since the checks look at it.
+    marks = used(network, kept)
+    return {name: own | marks[name] & varying(network, name) for name, own in kept.items()}

@@ -1,6 +1,6 @@
 """Which elements of a network need hardware."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -61,9 +61,14 @@ def _read_by(layer: Layer, edge: Edge, live: Bools) -> Bools:
     return read.ravel()
 
 
-def used(network: Dag) -> dict[str, Bools]:
-    """Per node, the elements that an output reads, directly or through elements that vary."""
+def used(network: Dag, also: Mapping[str, Bools] | None = None) -> dict[str, Bools]:
+    """Per node, the elements that an output reads, directly or through elements that vary.
+
+    The elements in `also` count as outputs too.
+    """
     marks = {name: np.full(network.size(name), name in network.outputs) for name in network}
+    for name, own in (also or {}).items():
+        marks[name] |= own
     for name in reversed(list(network)):
         node, live = network[name], marks[name] & varying(network, name)
         for source, edge in network.sources(name).items():

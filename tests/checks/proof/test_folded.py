@@ -10,7 +10,8 @@ import pytest
 
 from bnn2pga.checks import verify_design
 from bnn2pga.checks.proof import folded, prove_design, source
-from bnn2pga.network import Edge, Network, Pool, Window
+from bnn2pga.checks.proof.datapath import neurons
+from bnn2pga.network import Edge, Layer, Network, Output, Pool, Window
 from tests import networks
 from tests.checks.designs import classifier, with_threshold_moved, write_design
 from tests.checks.proof.test_faults import with_weight_changed
@@ -48,6 +49,36 @@ def test_random_networks(tmp_path, seed):
     network = networks.with_tables(network) if seed == 5 else network
     options = {"target": TARGETS[seed % 4], "interval": INTERVALS[seed % 8] + 30 * is_image}
     proved(write_design(tmp_path, network, arch="folded", **options)[0])
+
+
+@pytest.mark.parametrize(
+    ("seed", "target", "interval"),
+    [
+        pytest.param(105, "generic", 7, id="a constant whose inputs are not built"),
+        pytest.param(108, "xc7", 20, id="a carry within the activation"),
+        pytest.param(112, "ecp5", 40, id="a layer that nothing reads"),
+        pytest.param(129, "gowin", 7, id="codes with constant bits", marks=pytest.mark.slow),
+    ],
+)
+def test_awkward_networks(tmp_path, monkeypatch, seed, target, interval):
+    if seed == 108:
+        monkeypatch.setattr(neurons, "_MOST_BDD_LEAVES", 0)
+    network = networks.random_dense(seed, 24)
+    network = networks.with_tables(network) if seed % 4 == 1 else network
+    proved(write_design(tmp_path, network, arch="folded", target=target, interval=interval)[0])
+
+
+def test_a_neuron_that_no_output_picks_raises_no_alarm(tmp_path):
+    network, pairs = Network(), np.array([[1, 1, 0, 0], [0, 1, 1, 0], [0, 0, 1, 1]])
+    network.add("x", networks.plain_input((4,), 2))
+    network.add("a", Layer((3,), np.ones((3, 1), np.int64)), {"x": Edge(pairs)})
+    network.add(
+        "b", Layer((2,), np.array([[2], [1]])), {"a": Edge(np.array([[1, 1, 0], [0, 0, 1]]))}
+    )
+    network.add("y", Output((1,), np.ones(1), np.zeros(1)), {"b": Edge(picks=np.array([0]))})
+    design, _ = write_design(tmp_path, network, arch="folded", interval=8)
+    assert verify_design(design).passed
+    proved(design)
 
 
 @pytest.mark.parametrize("interval", [40, pytest.param(150, marks=pytest.mark.slow)])

@@ -5,6 +5,7 @@ Every rewrite here keeps the function. A form that is not recognised can only ma
 
 import random
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from functools import cache
 from itertools import permutations, product
 from math import inf
@@ -163,6 +164,14 @@ class GateGraph:
         self._counters[bit >> 1] = sorted({pin >> 1 for pin in pins} - {0}), first
         return bit ^ flip
 
+    def rewired(self, gates: Mapping[int, Fanin]) -> "GateGraph":
+        """A copy to evaluate, in which some gates have another fan-in."""
+        other = copy(self)
+        other.fanin = self.fanin.copy()
+        for node, fanin in gates.items():
+            other.fanin[node] = fanin
+        return other
+
     def cone(
         self, literals: Iterable[int], cut: Iterable[int] = (), most: float = inf
     ) -> list[int]:
@@ -190,7 +199,8 @@ class GateGraph:
         for node in nodes:
             if node not in values and (fanin := self.fanin[node]):
                 s, h, l = fanin  # noqa: E741
-                values[node] = mux(values[s >> 1], values[h >> 1] ^ -(h & 1), values[l >> 1])
+                low = ~values[l >> 1] if l & 1 else values[l >> 1]
+                values[node] = mux(values[s >> 1], values[h >> 1] ^ -(h & 1), low)
         return values
 
     def evaluate(

@@ -12,6 +12,7 @@ from typing import NamedTuple, assert_never
 
 from bnn2pga import progress
 from bnn2pga.network import Input, Layer, Output, Pool, bits_for
+from bnn2pga.network.folding import live_elements
 from bnn2pga.targets import cell_costs_for
 from bnn2pga.tools.design import Design
 from bnn2pga.tools.netlist import BitNetlist
@@ -82,7 +83,7 @@ class _Walk:
     def __init__(self, design: Design, netlist: BitNetlist, timing: RowTiming) -> None:
         self._network, self._manifest = design.network, design.manifest
         self._netlist, self._timing = netlist, timing
-        self._reference = Reference(design.network)
+        self._reference, self._live = Reference(design.network), live_elements(design.network)
         self._probes = {probe.node: probe for probe in visible_probes(design, netlist.width)}
         cut = {bit >> 1 for probe in self._probes.values() for bit in self._net(probe.net)}
         self._static = StaticGates(
@@ -163,14 +164,18 @@ class _Walk:
         for age, slots in words:
             real = list({slot.element: slot for slot in reversed(slots)}.values())[::-1]
             channel = slots[0].element % self._network[name].shape[-1]
-            self._check_word(name, age, real, repeats[channel])
-            shown += [(age, slot) for slot in real]
-            for slot in slots[len(real) :]:
-                try:
-                    self._check_word(name, age, [slot], [])
-                    shown.append((age, slot))
-                except Failure:  # it then stands for anything
-                    self._symbols |= {(bit >> 1, age): ANYTHING for bit in slot.literals if bit > 1}
+            sure, idle = real, slots[len(real) :]
+            try:
+                self._check_word(name, age, real, repeats[channel])
+            except Failure:
+                # No result depends on an idle element, so it may be built in part, or not at all.
+                sure = [slot for slot in real if self._live[name][slot.element]]
+                if len(sure) == len(real):
+                    raise
+                idle += [slot for slot in real if not self._live[name][slot.element]]
+                self._check_word(name, age, sure, [])
+            shown += [(age, slot) for slot in sure]
+            shown += [(age, slot) for slot in idle if self._is_right(name, age, slot)]
             advance(len(real))
         for age, slot in shown:
             self._name_bits(age, slot, codes)
@@ -178,6 +183,16 @@ class _Walk:
             self._add(codes.get(element), self._interval(spec))
         self.counts["choice" if isinstance(specs[0], _Choice) else "neuron"] += len(codes)
         self._routes = Unrolling(self._static, self._source)
+
+    def _is_right(self, name: str, age: int, slot: _Slot) -> bool:
+        """For a slot that need not be. One that is not then stands for anything."""
+        try:
+            self._check_word(name, age, [slot], [])
+        except Failure:
+            if len(set(self._interval(slot.spec))) > 1:  # a constant is read through its gates
+                self._symbols |= {(bit >> 1, age): ANYTHING for bit in slot.literals if bit > 1}
+            return False
+        return True
 
     def _name_bits(self, age: int, slot: _Slot, codes: dict[int, list[int]]) -> None:
         """From here on, the slot's nets hold symbols. A net that has one keeps it."""

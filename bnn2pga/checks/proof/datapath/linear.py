@@ -54,7 +54,7 @@ class Rewriter:
     """`codes` gives the code that each leaf is a bit of, where that limits its values."""
 
     def __init__(self, graph: GateGraph, codes: Mapping[int, CodeBits]) -> None:
-        self._graph, self._codes = graph, codes
+        self._graph, self.codes = graph, codes
         self._equations: dict[int, Form | None] = {}
         self.steps = 0
 
@@ -145,7 +145,7 @@ class Rewriter:
         """It also gives a code's bit of the weight `±HALF` the sign of the bits below it."""
         free, low, high = dict(total), 0, 0
         for node in total:
-            if node in free and (code := self._codes.get(node)):
+            if node in free and (code := self.codes.get(node)):
                 weights = [0]
                 for bit in code.bits:
                     weight = free.pop(bit >> 1, 0) if bit > 1 else 0

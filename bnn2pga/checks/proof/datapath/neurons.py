@@ -7,7 +7,8 @@ are then checked for every sum in the neuron's range.
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import product
 from math import gcd, isqrt
 from typing import NamedTuple
 
@@ -19,13 +20,14 @@ from ...failure import Failure, Inconclusive
 from ..algebra import MOST_TABLE_VARIABLES, Algebra, algebra_of, constant, sliced_tables
 from ..claims import ActivationClaim, Claim
 from ..reference import Interval, Staircase
-from .gates import GateGraph
+from .gates import Fanin, GateGraph
 from .linear import HALF, MODULUS, CodeBits, Form, Rewriter, bounds, signed
 
 _ROWS = 512  # enough that a net seldom looks like a bit of the sum by chance
 _MOST_TRIES = 256  # of nets that look like bits of the sum, and are not
 _SEEDS = range(8)  # of rows that may show a fault, where the proof is stuck
 _MOST_SLICED_BITS = 26  # of a sum that is tried on every value, where a BDD would not stay small
+_MOST_BDD_LEAVES = 48  # of a neuron whose adders are not found; a larger BDD seldom stays small
 _FEW_STEPS = 8  # which comparators decide, and so a BDD
 
 
@@ -86,33 +88,43 @@ def _agree(
 
 def check_neuron(graph: GateGraph, rewriter: Rewriter, task: NeuronTask, neuron: str) -> None:
     """Raises `Failure` if the code is wrong for some inputs, and `Inconclusive` if it may be."""
-    code, terms, least, staircase = task
     wrong = Failure(f"{neuron} does not give the network's code")
-    cone = graph.cone(code)
-    leaves = {node for node in cone if not graph.fanin[node]}
-    leaves |= {bit >> 1 for _, own in terms for bit in own.bits if bit > 1}
+    cone = graph.cone(task.code)
+    inputs = {bit >> 1 for _, own in task.terms for bit in own.bits if bit > 1}
+    leaves = inputs | {node for node in cone if not graph.fanin[node]}
+    # A PE can read a code and give it the weight 0.
+    others = {id(own): own for node in leaves - inputs if (own := rewriter.codes.get(node))}
     if len(leaves) <= MOST_TABLE_VARIABLES:
-        parts = tuple((weight, own.interval) for weight, own in terms)
-        claim = ActivationClaim(parts, -least, bits_for(staircase.span), staircase, len(code))
-        if not holds(graph, claim, [own.bits for _, own in terms], [code]):
+        if not _is_right_as_a_whole(graph, task, others.values()):
             raise wrong
         return
     search = _Search(graph, task, cone, leaves)
-    if (known := search.sum_bits(rewriter)) is None:
-        if all(_Search(graph, task, cone, leaves, seed).is_right_on_rows() for seed in _SEEDS):
-            raise Inconclusive(f"the logic of {neuron} has no adders that the proof can follow")
+    if (known := search.sum_bits(rewriter)) is not None:
+        graph = graph.rewired(search.rewired) if search.rewired else graph
+        if not _is_right_for_all_sums(graph, task, search.unit, known):
+            raise wrong
+    elif not all(_Search(graph, task, cone, leaves, seed).is_right_on_rows() for seed in _SEEDS):
         raise wrong
-    if not _is_right_for_all_sums(graph, task, search.unit, known):
-        raise wrong
+    elif len(leaves) > _MOST_BDD_LEAVES or not _is_right_as_a_whole(graph, task, others.values()):
+        raise Inconclusive(f"the logic of {neuron} has no adders that the proof can follow")
+
+
+def _is_right_as_a_whole(graph: GateGraph, task: NeuronTask, others: Iterable[CodeBits]) -> bool:
+    """By a truth table or a BDD over the inputs' bits, which needs no adders to be found."""
+    terms, staircase = [*task.terms, *((0, own) for own in others)], task.staircase
+    parts = tuple((weight, own.interval) for weight, own in terms)
+    claim = ActivationClaim(parts, -task.least, bits_for(staircase.span), staircase, len(task.code))
+    return holds(graph, claim, [own.bits for _, own in terms], [task.code])
 
 
 class _Search:
-    """Looks for the bits of one neuron's sum."""
+    """Looks for the bits of one neuron's sum. `rewired` has gates that read them in disguise."""
 
     def __init__(
         self, graph: GateGraph, task: NeuronTask, cone: list[int], leaves: set[int], seed: int = 0
     ) -> None:
         self._graph, self._task = graph, task
+        self.rewired: dict[int, Fanin] = {}
         self.unit = gcd(*(weight for weight, _ in task.terms)) or 1
         # The excess over the lowest sum, in units, as a form.
         self._form: Form = defaultdict(int, {0: -task.least // self.unit})
@@ -158,14 +170,10 @@ class _Search:
             zip(rows, (int.from_bytes(row, "little") for row in packed), strict=True)
         ), excess
 
-    def _rows_of(self, literal: int) -> np.ndarray[tuple[int], np.dtype[np.uint8]]:
-        value = (self._values[literal >> 1] ^ -(literal & 1)) % (1 << _ROWS)
-        data = np.frombuffer(value.to_bytes(_ROWS // 8, "little"), np.uint8)
-        return np.unpackbits(data, bitorder="little")
-
     def is_right_on_rows(self) -> bool:
         code, staircase = self._task.code, self._task.staircase
-        given = (1 << np.arange(len(code))) @ np.array([self._rows_of(bit) for bit in code])
+        bits = [_unpacked(self._values[bit >> 1] ^ -(bit & 1)) for bit in code]
+        given = (1 << np.arange(len(code))) @ np.array(bits)
         excess = self._excess * self.unit
         is_possible = (excess >= 0) & (excess <= staircase.span)
         return bool((given == staircase(excess))[is_possible].all())
@@ -178,17 +186,44 @@ class _Search:
         while waiting and tries < _MOST_TRIES:
             if (node := heapq.heappop(waiting)[1]) in known:
                 continue
-            rest = self._rows_of(2 * node)[self._order] ^ self._bits
-            if (rest[:, 1:] != rest[:, :-1]).sum(axis=1).min() <= 1:
+            if self._looks_like_sum_bit(self._values[node]):
                 known = self._identified(node, rewriter) | known
                 tries += node not in known
             if node not in known:
                 if (fanin := self._graph.fanin[node]) is None:
                     return None
-                for other in {literal >> 1 for literal in fanin} - seen:
+                if found := self._hidden_carry(fanin, rewriter):
+                    fanin = self.rewired[node] = found[0]
+                    known = found[1] | known
+                for other in {literal >> 1 for literal in fanin} - seen - known.keys():
                     seen.add(other)
                     heapq.heappush(waiting, (-self._depths[other], other))
         return None if waiting else known
+
+    def _looks_like_sum_bit(self, value: int) -> bool:
+        rest = _unpacked(value)[self._order] ^ self._bits
+        return bool((rest[:, 1:] != rest[:, :-1]).sum(axis=1).min() <= 1)
+
+    def _hidden_carry(
+        self, fanin: Fanin, rewriter: Rewriter
+    ) -> tuple[Fanin, dict[int, _SumBit]] | None:
+        """An equal gate that reads the sum's top bit, and the bits of that sum.
+
+        Where that bit is a half adder's carry, the graph's normal form can merge it with the
+        activation: `a & b | (a ^ b) & y` becomes `a ^ b ? y : a`. There `a` only counts where the
+        XOR is 0, so the carry can take its place again.
+        """
+        graph, (select, *branches) = self._graph, fanin
+        if not graph.is_xor(select >> 1) or not self._looks_like_sum_bit(self._values[select >> 1]):
+            return None
+        operands = {literal >> 1 for literal in graph.fanin[select >> 1] or ()}
+        for side, flip in product((0, 1), (0, 1)):
+            if branches[side] >> 1 in operands:
+                carry = graph.mux(select ^ side, branches[side] ^ flip, 0)
+                if carry > 1 and (bits := self._identified(carry >> 1, rewriter)):
+                    branches[side] = carry ^ flip
+                    return (select, branches[0], branches[1]), bits
+        return None
 
     def _identified(self, top: int, rewriter: Rewriter) -> dict[int, _SumBit]:
         """`top`, and the bits below it, if it tops a multiple of the sum."""
@@ -217,6 +252,12 @@ class _Search:
                 for node, k in word.items()
             }
         return {}
+
+
+def _unpacked(value: int) -> np.ndarray[tuple[int], np.dtype[np.uint8]]:
+    """A net's value on each row."""
+    data = np.frombuffer((value % (1 << _ROWS)).to_bytes(_ROWS // 8, "little"), np.uint8)
+    return np.unpackbits(data, bitorder="little")
 
 
 def _is_right_for_all_sums(
