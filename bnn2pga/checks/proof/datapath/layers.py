@@ -199,6 +199,9 @@ class _Walk:
         low, high = self._interval(slot.spec)
         symbols = []
         for place, bit in enumerate(slot.literals):
+            if bit >> 1 in self._timing.signals:  # a bit that no data reaches counts as control
+                level = self._routes.bit(bit, age)
+                bit = level if level < 2 else bit
             if slot.element in codes:
                 symbol = codes[slot.element][place]
             elif low == high or not high >> place:
