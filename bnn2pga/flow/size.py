@@ -5,6 +5,7 @@ from bnn2pga.gateware.tree import CombTree
 from bnn2pga.gateware.tree.pipeline import plan_tree
 from bnn2pga.gateware.verilog import to_verilog
 from bnn2pga.network import Network
+from bnn2pga.network.folding import live_elements
 from bnn2pga.options import Hardware
 from bnn2pga.targets import family_for
 
@@ -19,10 +20,12 @@ def estimated_cells(network: Network, target: str) -> int:
 
 
 def device_cells(network: Network, hardware: Hardware) -> float:
-    """What the fit charges for the pipelined design. A logic cell holds one flip-flop."""
+    """The pipelined design, and the registers that hold its row in any design around it."""
     tree = plan_tree(network, target=hardware.target, clock=hardware.clock)
-    cost = tree_cost(tree, prices_for(hardware))
-    return max(cost.cells, cost.flip_flops)
+    prices, live = prices_for(hardware), live_elements(network)
+    row = sum(int(live[name].sum()) * network.bits(name) for name in network.inputs)
+    cost = tree_cost(tree, prices) + prices.registers(row)
+    return max(cost.cells, cost.flip_flops)  # a logic cell holds one flip-flop
 
 
 def synthesized_cells(network: Network, target: str) -> int:
