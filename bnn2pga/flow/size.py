@@ -4,8 +4,7 @@ from bnn2pga.cells import lower
 from bnn2pga.gateware.tree import CombTree
 from bnn2pga.gateware.tree.pipeline import plan_tree
 from bnn2pga.gateware.verilog import to_verilog
-from bnn2pga.network import Network
-from bnn2pga.network.folding import live_elements
+from bnn2pga.network import Beats, Network
 from bnn2pga.options import Hardware
 from bnn2pga.targets import family_for
 
@@ -22,9 +21,8 @@ def estimated_cells(network: Network, target: str) -> int:
 def device_cells(network: Network, hardware: Hardware) -> float:
     """The pipelined design, and the registers that hold its row in any design around it."""
     tree = plan_tree(network, target=hardware.target, clock=hardware.clock)
-    prices, live = prices_for(hardware), live_elements(network)
-    row = sum(int(live[name].sum()) * network.bits(name) for name in network.inputs)
-    cost = tree_cost(tree, prices) + prices.registers(row)
+    prices = prices_for(hardware)
+    cost = tree_cost(tree, prices) + prices.registers(Beats.whole_input(network).width)
     return max(cost.cells, cost.flip_flops)  # a logic cell holds one flip-flop
 
 

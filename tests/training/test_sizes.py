@@ -196,9 +196,10 @@ def test_a_table_of_text_and_gaps_builds_with_its_own_rows():
     assert built.ok and built.verify.scores.accuracy == done.accuracy > 0.88
 
 
-def test_a_boards_budget_prices_the_tree_that_build_plans():
+def test_a_boards_budget_prices_the_tree_that_build_plans_and_its_row():
     network = lut_classifier(0, per_class=40)
     silicon = Budget(TrainOptions("rows.csv", board="icebreaker")).silicon(None)
     compiled = next(circuits(network, Hardware(target="ice40-up5k"), Cost()))
     assert compiled.manifest.arch == "tree"
-    assert silicon.count(network) == pytest.approx(compiled.core.facts.predicted_cells, abs=1)
+    cells = compiled.core.facts.predicted_cells + compiled.manifest.input.width
+    assert silicon.count(network) == pytest.approx(cells, abs=1)

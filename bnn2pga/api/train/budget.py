@@ -7,12 +7,14 @@ from bnn2pga.files import command_line
 from bnn2pga.flow import size
 from bnn2pga.flow.board_top import bridge_cost
 from bnn2pga.flow.boards import load_board
-from bnn2pga.flow.fit import TREE_ROOM
 from bnn2pga.network import Network
 from bnn2pga.options import Hardware
 from bnn2pga.options.train import TrainOptions
 from bnn2pga.targets import DEVICES, GENERIC, cell_costs_for
 from bnn2pga.training.lut import Silicon
+
+# Of a device's cells. The neurons' wires go anywhere, and at 95% an UP5K took 12 minutes to route.
+_ROOM = 0.85
 
 
 class Budget:
@@ -28,7 +30,7 @@ class Budget:
             words += ["--board", str(options.board)]
         self._lut_inputs = cell_costs_for(self.target).lut_inputs
         device = DEVICES.get(self.target)
-        self._room = device and int(device.cells * TREE_ROOM) - reserve
+        self._room = device and int(device.cells * _ROOM) - reserve
         # The method's last count is the one to report.
         self._synthesized = lru_cache(4)(partial(size.synthesized_cells, target=self.target))
         self._is_exact = options.cells is not None

@@ -23,7 +23,7 @@ def prove_folded(design: Design) -> list[str]:
     manifest, netlist = design.manifest, read_source(design)
     if not manifest.framed or manifest.reloadable or manifest.interface == "comb":
         raise Failure("by the manifest, its ports are not those of a folded design")
-    domains = Domains(netlist)
+    domains = Domains(netlist, (probe.net for probe in manifest.probes))
     epochs = Epochs(domains, manifest)
     schedule = TimedControl(domains, manifest, epochs)
     outlet = OutletProof(domains, manifest, schedule)

@@ -58,6 +58,7 @@ def test_random_networks(tmp_path, seed):
         pytest.param(108, "xc7", 20, id="a carry within the activation"),
         pytest.param(112, "ecp5", 40, id="a layer that nothing reads"),
         pytest.param(168, "xc7", 40, id="a sum that is always even"),
+        pytest.param(241, "ice40", 7, id="a score that can never win"),
         pytest.param(129, "gowin", 7, id="codes with constant bits", marks=pytest.mark.slow),
     ],
 )

@@ -119,8 +119,11 @@ class Domains:
     - `front_data` moves beats to the first buffers, and `back_data` moves results to the port.
     """
 
-    def __init__(self, netlist: BitNetlist) -> None:
+    def __init__(self, netlist: BitNetlist, probed: Iterable[str]) -> None:
+        """The data is followed to the `probed` nets too, even where no result depends on them."""
         self.netlist, self.graph = netlist, Dependence(netlist)
+        nets = (net for name in probed if (net := netlist.net(name)) is not None)
+        self._probed = self.graph.mask(bit for net in nets for bit in net)
         self.ports = {n: int(bits[0]) for n, bits in (netlist.inputs | netlist.outputs).items()}
         launch, advance, self.freed = map(self._hint, _HINTS)
         if launch is None or launch & 1 or (advance not in (None, 1) and advance & 1):
@@ -203,7 +206,7 @@ class Domains:
         self.back_data = graph.after(untimed & ~self.front_data, is_data) & results
         ports = [port for memory in self.buffers for port in memory.writes]
         stored = graph.mask(b for port in ports for b in port.data) & ~graph.mask(written)
-        used = graph.before(stored | results, is_data & ~self.front_data)
+        used = graph.before(stored | results | self._probed & is_data, is_data & ~self.front_data)
         self.front_exits = self.front_data & (graph.sources(used & ~self.front_data) | used)
         # Nothing is known of these at any age.
         self.untimed = is_elastic | untimed
