@@ -175,6 +175,7 @@ def main() -> None:
     parser.add_argument("model")
     parser.add_argument("--input-range")
     parser.add_argument("--arch", default="tree")
+    parser.add_argument("--target", default="generic")
     parser.add_argument("--interval", type=int)
     parser.add_argument("--accepted-only", action="store_true")
     parser.add_argument("--count", type=int, default=200)
@@ -186,6 +187,7 @@ def main() -> None:
             folder,
             input_range=options.input_range,
             arch=options.arch,
+            target=options.target,
             interval=options.interval,
         )
         totals = measure(compiled.design, options.count, options.seed, options.accepted_only)
