@@ -1,4 +1,4 @@
-"""The figures of docs/training.md, measured through the `bnn2pga` command. Not for Windows."""
+"""The methods other than lut, measured through the `bnn2pga` command. Not for Windows."""
 
 import argparse
 import itertools
