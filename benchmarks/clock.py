@@ -9,13 +9,14 @@ from subjects import HELP, Subject
 from bnn2pga.flow.nextpnr import NETLIST, nextpnr
 from bnn2pga.flow.synth import synthesize
 from bnn2pga.targets import DEVICES
+from bnn2pga.tools.manifest import CoreFacts
 from bnn2pga.tools.run import workspace
 
 
 def report(label: str, sources: dict[str, bytes]) -> None:
     synthesis = synthesize(sources, "top", "ecp5")
     with workspace({NETLIST: synthesis.netlist}) as folder:
-        routing = nextpnr(folder, DEVICES["ecp5-85f"], ["--out-of-context"], 250)
+        routing = nextpnr(folder, DEVICES["ecp5-85f"], ["--out-of-context"], 250, CoreFacts())
     figures = f"{routing.fmax_mhz} MHz | {routing.cells:,} | {synthesis.flip_flops:,}"
     print(f"| {label} | {figures} |", flush=True)
 

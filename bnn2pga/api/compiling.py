@@ -49,6 +49,7 @@ class Compiled(Result):
     predicted_block_rams: int | None = None
     predicted_dsps: int = 0
     bus: str | None = None
+    predicted_large_rams: int = 0
 
     @property
     def headline(self) -> str:
@@ -67,7 +68,8 @@ class Compiled(Result):
                 "logic cell": self.predicted_cells,
                 "block RAM": self.predicted_block_rams or 0,
             }
-            parts |= {"DSP block": self.predicted_dsps} if self.predicted_dsps else {}
+            rare = {"large RAM": self.predicted_large_rams, "DSP block": self.predicted_dsps}
+            parts |= {part: count for part, count in rare.items() if count}
             lines.append(f"Predicted: {', '.join(counted(n, part) for part, n in parts.items())}.")
         return [*lines, f"Next: bnn2pga verify {shell_word(self.folder)}"]
 
@@ -133,5 +135,6 @@ def written(
             manifest.details.predicted_block_rams,
             manifest.details.predicted_dsps,
             manifest.bus,
+            manifest.details.predicted_large_rams,
         )
         yield OutputFolder(folder, design), compiled

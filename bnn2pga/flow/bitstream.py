@@ -12,7 +12,7 @@ from bnn2pga.tools.run import Files, run, workspace
 
 from .board import Board
 from .board_top import board_top
-from .nextpnr import NETLIST, Routing, nextpnr, placer_arguments
+from .nextpnr import NETLIST, Routing, nextpnr
 from .synth import synthesize
 
 # Not `.v`: people give every `.v` of the folder to a simulator, which lacks the PLL.
@@ -69,8 +69,8 @@ def _build(design: Design, board: Board, clock: BoardClock) -> Bitstream:
     synthesis, pins = synthesize(sources, top.module, device.name), router.constraints(top.pins)
     file = design.manifest.top + router.suffix
     with workspace({NETLIST: synthesis.netlist, **pins}) as folder:
-        options = [*router.pinning, *placer_arguments(design.manifest), *router.routed]
-        routing = nextpnr(folder, device, options, clock.mhz)
+        options = [*router.pinning, *router.routed]
+        routing = nextpnr(folder, device, options, clock.mhz, design.manifest.details)
         files: dict[str, bytes | str] = {WRAPPER: top.verilog, **pins, "board.log": routing.log}
         # A packer takes a design that fails its timing without complaint.
         fmax = _checked_fmax(routing, board, clock, files)

@@ -185,7 +185,7 @@ def _core(plan: _Plan, hardware: Hardware) -> tuple[Architecture, Core]:
 def _predict(core: Core, cost: Cost) -> None:
     facts = core.facts
     facts.predicted_cells, facts.predicted_block_rams = round(cost.cells), cost.block_rams
-    facts.predicted_dsps = cost.dsps
+    facts.predicted_dsps, facts.predicted_large_rams = cost.dsps, cost.large_rams
 
 
 def _narrowed(core: Core, hardware: Hardware) -> Core:

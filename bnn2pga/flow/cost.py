@@ -3,6 +3,8 @@
 Netlists are counted where they exist. A plan that is not exact has none, and gets formulas.
 """
 
+from dataclasses import replace
+from math import inf
 from typing import assert_never
 
 from amaranth.utils import ceil_log2
@@ -15,6 +17,7 @@ from bnn2pga.gateware.lib import ceil_div
 from bnn2pga.gateware.lib.blocks import Store
 from bnn2pga.gateware.lib.counters import SHIFTED_CLOCKS
 from bnn2pga.gateware.lib.macro import count_cells, count_registers
+from bnn2pga.gateware.lib.single_port import SinglePortRing
 from bnn2pga.gateware.lib.width import WidthConverter
 from bnn2pga.gateware.narrow import fitted_beats
 from bnn2pga.gateware.tree.handshake import fifo_depth
@@ -77,9 +80,10 @@ def _stage_parts(stage: Stage, prices: Prices) -> Parts:
         case PoolSweep():
             return _sweep_parts(stage, prices) | {"comparators": _pool(stage, prices)}
         case LayerSweep():
-            store = stage.weight_store
+            whole = stage.weight_store
+            store = replace(whole, width=ceil_div(whole.width, stage.banks))
             return _sweep_parts(stage, prices) | {
-                "weights": prices.memory(store) + prices.counter(store.depth),
+                "weights": (prices.memory(store) + prices.counter(store.depth)) * stage.banks,
                 "adders": sums_cost(stage, prices),
                 "activation": activation_cost(stage, prices),
             }
@@ -109,7 +113,14 @@ def _scan(sweep: Sweep, source: str, prices: Prices) -> Cost:
         cost += prices.counter(scan.counts[0] if scan.source_words % scan.pack else 1)
     if not sweep.buffer_clocks:
         return cost + prices.registers(store.width)
-    cost += prices.memory(store) * (ports if bits else 1)
+    if isinstance(sweep, LayerSweep) and scan.kept:
+        return cost + _sparse_reads(sweep, source, prices)
+    if source in sweep.single_ported:
+        port = prices.logic(store.width + bits) + prices.registers(store.width)
+        cost += (port + (prices.large_ram(SinglePortRing.pairs(store)) or Cost(inf))) * ports
+        cost += prices.registers(3 * store.width) + prices.logic(6)
+    else:
+        cost += prices.memory(store) * (ports if bits else 1)
     registers = sweep.mask_clocks + sweep.slide_clocks - sweep.lag * scan.slides
     cost += prices.registers(scan.simd * scan.source.bits * registers)
     if not sweep.address_clocks:
@@ -120,6 +131,17 @@ def _scan(sweep: Sweep, source: str, prices: Prices) -> Cost:
     borders = sum(int(scan.is_padded(axis, sweep.shape[axis]).sum()) for axis in range(2))
     pointers = prices.adder(bits) * (2 + (scan.steps > 1) + ports) if bits else Cost()
     return cost + pointers + prices.logic(bits + 4 * borders) + prices.registers(2 * ports)
+
+
+def _sparse_reads(sweep: LayerSweep, source: str, prices: Prices) -> Cost:
+    scan, store, table = sweep.scans[source], sweep.buffers[source], sweep.visit_store(source)
+    bits, late = ceil_log2(store.depth), sweep.weight_clocks
+    borders = sum(int(scan.is_padded(axis, sweep.shape[axis]).sum()) for axis in range(2))
+    port = prices.memory(store) + prices.adder(bits) + prices.logic(2 * borders)
+    port += prices.registers(store.width * (1 + sweep.slide_clocks) + 2)
+    shared = prices.adder(bits) * 2 + prices.logic(bits / 2 + 2 * borders)
+    shared += prices.registers(bits * late + table.width * (late - 1))
+    return port * sweep.pe + shared + prices.memory(table) + prices.counter(table.depth)
 
 
 def _larger(bits: int, prices: Prices) -> Cost:

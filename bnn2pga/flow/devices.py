@@ -38,6 +38,7 @@ def implement(design: Design, target: str, routed: bool) -> Implementation:
         synthesis.primitives,
         origins.area(cells),
         dsps=synthesis.dsps,
+        large_rams=synthesis.large_rams,
         clock_mhz=manifest.clock_mhz,
     )
     files = synthesis.files
@@ -67,13 +68,15 @@ def _check_target(design: Design, target: str, routed: bool) -> None:
 
 
 def _resources(result: Synthesized, device: Device) -> dict[str, Resource]:
+    rare = {
+        "large RAMs": Resource(used=result.large_rams, available=device.large_rams),
+        "DSP blocks": Resource(used=result.dsps, available=device.dsps),
+    }
     return {
         "logic cells": Resource(used=result.cells, available=device.cells),
         "flip-flops": Resource(used=result.flip_flops, available=device.cells),
         "block RAMs": Resource(used=result.block_rams, available=device.block_rams),
-        **(
-            {"DSP blocks": Resource(used=result.dsps, available=device.dsps)} if result.dsps else {}
-        ),
+        **{name: use for name, use in rare.items() if use["used"]},
     }
 
 
@@ -85,6 +88,7 @@ def _holders(result: Synthesized, room: float = 1) -> list[Device]:
         if max(result.cells, result.flip_flops) <= room * device.cells
         and result.block_rams <= device.block_rams
         and result.dsps <= device.dsps
+        and result.large_rams <= device.large_rams
     ]
 
 

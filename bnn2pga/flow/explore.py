@@ -13,7 +13,8 @@ from bnn2pga.results.exploration import DesignPoint
 from bnn2pga.targets import DEVICES, cell_costs_for, family_for
 
 from .cost import tree_cost
-from .fit_folded import TREE_CELLS_PER_BIT, FoldedFit, ladder, prices_for
+from .fit_folded import FoldedFit, ladder, prices_for
+from .fit_stages import TREE_CELLS_PER_BIT
 from .prices import Cost
 
 _QUICK_TREE_BITS = 100_000  # weighted bits that are lowered within seconds
@@ -70,4 +71,5 @@ def _point(
         cost.dsps,
         [d.name for d in devices if cost.fits(Cost(d.cells, d.block_rams, d.cells))],
         f"--target {target} --arch {arch}" + f" --interval {interval}" * (arch == "folded"),
+        cost.large_rams,
     )

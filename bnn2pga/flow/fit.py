@@ -13,7 +13,8 @@ from bnn2pga.options import Hardware
 from bnn2pga.targets import DEVICES
 
 from .cost import tree_cost
-from .fit_folded import TREE_CELLS_PER_BIT, FoldedFit, Folding, prices_for
+from .fit_folded import FoldedFit, Folding, prices_for
+from .fit_stages import TREE_CELLS_PER_BIT
 from .prices import Cost
 
 TREE_ROOM = 0.9  # of a device's cells: a fuller one may not route

@@ -1,23 +1,23 @@
 """Searches the intervals of one network for the folded design that suits a goal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from itertools import count, takewhile
 from math import ceil, inf, isqrt, prod, sqrt
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 
 from bnn2pga.errors import FitError
 from bnn2pga.gateware.folded import FoldedPlan, Planner
-from bnn2pga.gateware.folded.layer_sweep import LayerSweep
 from bnn2pga.gateware.folded.planner import first_true
-from bnn2pga.gateware.folded.sweep import PoolSweep
+from bnn2pga.gateware.folded.sweep import Sweep
 from bnn2pga.gateware.lib.macro import Pipelining
 from bnn2pga.network import Network
 from bnn2pga.options import Hardware
 from bnn2pga.targets import DEVICES, Device, family_for
 
-from .cost import Parts, plan_parts, stage_cost
+from .cost import Parts, plan_parts
+from .fit_stages import LARGE_BUFFER, smallest, with_dsps, with_large_rams
 from .prices import Cost, Prices, total
 
 # How much of a device to aim for. The tools' time grows steeply with share and size, so large
@@ -26,8 +26,8 @@ _LEAST_SHARE, _MOST_SHARE, _QUICK_CELLS = 0.55, 0.8, 16_000
 # Factors on the worth of a block RAM. A device's blocks are there anyway, so they start cheap, and
 # grow dearer until the design takes no more of them than there are.
 _CHEAPEST_BLOCKS, _DEAREST_BLOCKS, _BISECTIONS = 0.25, 256, 7
-_DSP_CELLS = 10  # a DSP block that saves fewer is not worth its long wires
-TREE_CELLS_PER_BIT = 0.2  # below what any tree has been seen to take
+# The intervals for which a row may keep a buffer in a large RAM: line buffers alone, or any.
+_LARGE_RAM_ROWS = 1.25, inf
 _STEP_DOWN = 0.75  # of the cells of a design that could not be placed
 _HOPELESS = 1.3  # times the fewest cells so far; still shorter intervals then only cost more
 
@@ -58,29 +58,26 @@ def ladder(longest: int) -> list[int]:
     return sorted(set(takewhile(lambda rung: rung <= longest, rungs)))
 
 
-def _least_cells(sweep: LayerSweep | PoolSweep) -> float:
-    """A bound that spares lowering a tree which cannot win."""
-    return (
-        sweep.tree_bits * TREE_CELLS_PER_BIT * sweep.is_tree if isinstance(sweep, LayerSweep) else 0
-    )
+def _has_large_buffer(plan: FoldedPlan) -> bool:
+    sweeps = (stage for stage in plan.stages.values() if isinstance(stage, Sweep))
+    return any(b.width * b.depth >= LARGE_BUFFER for s in sweeps for b in s.buffers.values())
 
 
-def _with_dsps(plan: FoldedPlan, prices: Prices, blocks: int) -> FoldedPlan:
-    """Gives DSP blocks to the layers in which each saves the most cells."""
-    stages = dict(plan.stages)
-    while True:
-        offers = []
-        for name, sweep in stages.items():
-            if isinstance(sweep, LayerSweep) and sweep.fields and not sweep.dsp_lanes:
-                each, simd = sweep.fields.blocks(sweep.pe), next(iter(sweep.scans.values())).simd
-                if lanes := min(simd, blocks // each):
-                    given = replace(sweep, dsp_lanes=lanes)
-                    before, after = (prices.area(stage_cost(s, prices)) for s in (sweep, given))
-                    offers.append(((before - after) / (lanes * each), lanes * each, name, given))
-        if not offers or (best := max(offers, key=itemgetter(0)))[0] < _DSP_CELLS:
-            return replace(plan, stages=stages)
-        _, taken, name, stages[name] = best
-        blocks -= taken
+def _within_blocks(estimate: Callable[[float], Folding | None], block_rams: int) -> Folding | None:
+    """The `estimate` for the lowest worth of a block RAM at which there are enough of them."""
+    low, high = _CHEAPEST_BLOCKS, float(_DEAREST_BLOCKS)
+
+    def is_enough(exchange_rate: float) -> bool:
+        design = estimate(exchange_rate)
+        return design is not None and design.cost.block_rams <= block_rams
+
+    if is_enough(low):
+        high = low
+    elif is_enough(high):
+        for _ in range(_BISECTIONS):
+            middle = sqrt(low * high)
+            low, high = (low, middle) if is_enough(middle) else (middle, high)
+    return estimate(high)
 
 
 class FoldedFit:
@@ -107,23 +104,24 @@ class FoldedFit:
         plan = self._planner.exact(design.plan)
         return Folding(plan, design.prices, plan_parts(plan, design.prices))
 
-    def _estimate(self, interval: int, target: str, exchange_rate: float) -> Folding | None:
-        prices = prices_for(replace(self._hardware, target=target), exchange_rate)
-
-        def smallest(_: str, sweeps: Sequence[LayerSweep | PoolSweep]) -> LayerSweep | PoolSweep:
-            best, least = sweeps[0], inf
-            for sweep in sorted(sweeps, key=_least_cells):
-                if _least_cells(sweep) >= least:
-                    break
-                if (area := prices.area(stage_cost(sweep, prices))) < least:
-                    best, least = sweep, area
-            return best
-
-        # Rarely, the ports take one clock more at one interval than at a shorter one.
-        intervals = range(interval, self.shortest - 1, -1)
-        plan = next(filter(None, (self._planner.estimate(n, smallest) for n in intervals)), None)
+    def _estimate(
+        self, interval: int, target: str, exchange_rate: float, large_ram_rows: float = 0
+    ) -> Folding | None:
+        prices, planner = (
+            prices_for(replace(self._hardware, target=target), exchange_rate),
+            self._planner,
+        )
+        if large_ram_rows:
+            count = DEVICES[target].large_rams
+            plan = with_large_rams(planner, interval, prices, count, large_ram_rows)
+        else:
+            # Rarely, the ports take one clock more at one interval than at a shorter one.
+            intervals = range(interval, self.shortest - 1, -1)
+            plan = next(
+                filter(None, (planner.estimate(n, smallest(prices)) for n in intervals)), None
+            )
         if plan and target in DEVICES:
-            plan = _with_dsps(plan, prices, DEVICES[target].dsps)
+            plan = with_dsps(plan, prices, DEVICES[target].dsps)
         return Folding(plan, prices, plan_parts(plan, prices)) if plan else None
 
     def room(self, device: Device, share: float = 1) -> Cost:
@@ -131,26 +129,24 @@ class FoldedFit:
         cells = device.cells * share
         return Cost(cells, device.block_rams, cells) + self._reserve * -1
 
-    def _traded(self, interval: int, target: str, block_rams: int) -> Folding | None:
-        """The design with the fewest cells within some block RAMs, or else the fewest blocks."""
-        interval, low, high = min(interval, self.longest), _CHEAPEST_BLOCKS, float(_DEAREST_BLOCKS)
+    def _traded(self, interval: int, device: Device, block_rams: int) -> Folding | None:
+        """The design with the fewest cells within some block RAMs, or else the fewest blocks.
 
-        def is_enough(exchange_rate: float) -> bool:
-            design = self._design(interval, target, exchange_rate)
-            return design is None or design.cost.block_rams <= block_rams
-
-        if is_enough(low):
-            high = low
-        elif is_enough(high):
-            for _ in range(_BISECTIONS):
-                middle = sqrt(low * high)
-                low, high = (low, middle) if is_enough(middle) else (middle, high)
-        return self._design(interval, target, high)
+        Where blocks are short, buffers may move to the device's large RAMs.
+        """
+        estimate = partial(self._design, min(interval, self.longest), device.name)
+        if (roomy := estimate(_CHEAPEST_BLOCKS)) is None or roomy.cost.block_rams <= block_rams:
+            return roomy
+        ways = [estimate]
+        if device.large_rams and _has_large_buffer(roomy.plan):
+            ways += [partial(estimate, large_ram_rows=rows) for rows in _LARGE_RAM_ROWS]
+        designs = filter(None, (_within_blocks(way, block_rams) for way in ways))
+        return min(designs, key=lambda d: (max(d.cost.block_rams, block_rams), d.cost.cells))
 
     def _at(self, interval: int, target: str, room: Cost | None) -> Folding | None:
         if room is None:
             return self._design(min(interval, self.longest), target, 1)
-        design = self._traded(interval, target, room.block_rams)
+        design = self._traded(interval, DEVICES[target], room.block_rams)
         return design if design and design.cost.fits(room) else None
 
     def within(self, interval: int, target: str) -> Folding | None:
@@ -213,7 +209,7 @@ class FoldedFit:
         tried = min(interval or self.longest, self.longest)
         design = self._design(tried, device.name, 1)
         if design is None or design.cost.fits(self.room(device)):
-            design = self._traded(tried, device.name, self.room(device).block_rams)
+            design = self._traded(tried, device, self.room(device).block_rams)
         assert design is not None
         lacks = []
         for name, resource, has in (

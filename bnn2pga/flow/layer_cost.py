@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from math import log2
+from math import log2, prod
 from typing import assert_never
 
 import numpy as np
@@ -60,6 +60,7 @@ def _dsp_products(sweep: LayerSweep, prices: Prices) -> Cost:
         each = prices.compressor(lanes * fields.product_bits + 2 * width, fields.product_bits + 2)
         shared = prices.compressor((lanes - 1) * bits, bits + 2)
     each += prices.registers(width) + Cost(flip_flops=lanes * fields.product_bits)
+    shared *= sweep.pe if next(iter(sweep.scans.values())).kept else 1
     return each * sweep.pe + shared + Cost(dsps=lanes * fields.blocks(sweep.pe))
 
 
@@ -79,7 +80,7 @@ def _products(sweep: LayerSweep, source: str) -> Iterator[tuple[Digit, int, floa
     That number holds if each channel's digits lie at random.
     """
     matrix, scan = sweep.layer.matrices[source], sweep.scans[source]
-    steps = sweep.addresses * scan.steps / sweep.steps
+    steps = sweep.addresses * prod(scan.counts) / sweep.steps
     in_logic = sweep.live_lanes(source) - sweep.dsp_lanes * (source == next(iter(sweep.scans)))
     layout, copies = scan.layout, in_logic / scan.word_lanes
     for digit, densities in zip(matrix.digits.digits, matrix.densities, strict=True):

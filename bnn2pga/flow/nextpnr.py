@@ -10,8 +10,10 @@ from typing import Any
 from bnn2pga import progress
 from bnn2pga.errors import FitError, ToolError
 from bnn2pga.targets import Device, Router, router_for
-from bnn2pga.tools.manifest import Manifest
+from bnn2pga.tools.manifest import CoreFacts
 from bnn2pga.tools.run import complaint, run, workspace
+
+from .floorplan import assign_sites
 
 NETLIST = "netlist.json"
 _NO_ROOM = re.compile(
@@ -20,6 +22,8 @@ _NO_ROOM = re.compile(
     re.IGNORECASE,
 )
 _HOLD = re.compile(r"(\d+) Hold/min time violations")
+_PLACE = re.compile(r"X(\d+)/Y(\d+)/")
+_MANY_BLOCKS = 64  # nextpnr places fewer well enough
 _DEFAULT_MHZ = 100  # only steers the placer
 
 
@@ -41,24 +45,27 @@ def packed_cells(netlist: bytes, router: Router) -> int:
         return _cells(run(router.nextpnr.name, arguments, folder).stdout, router)
 
 
-def placer_arguments(manifest: Manifest) -> list[str]:
-    """The default placer leaves a large tree's wires a quarter longer, too long to route."""
-    return ["--placer", "static"] if manifest.details.crowded else []
+def nextpnr(
+    folder: Path, device: Device, arguments: Sequence[str], clock: float | None, facts: CoreFacts
+) -> Routing:
+    """Place and route the netlist in `folder`. A missed `clock` is for the caller to judge.
 
-
-def nextpnr(folder: Path, device: Device, arguments: Sequence[str], clock: float | None) -> Routing:
-    """Place and route the netlist in `folder`. A missed `clock` is for the caller to judge."""
+    The `facts` of the core guide the placer.
+    """
     router = router_for(device.name)
     tool = router.nextpnr.name
     arguments = [
         *device.filled_in(router.selecting),
         *("--json", NETLIST, "--seed", "1"),
         *("--freq", str(clock or _DEFAULT_MHZ), "--timing-allow-fail", "--report", "report.json"),
+        # The default placer leaves a large tree's wires a quarter longer, too long to route.
+        *("--placer", "static") * facts.crowded,
         *arguments,
     ]
     netlist = json.loads((folder / NETLIST).read_bytes())
     for module in netlist["modules"].values():
         router.repair(module, device)
+        _floorplan(module["cells"], device, facts)
     (folder / NETLIST).write_text(json.dumps(netlist))
     with progress.step(f"Placing and routing on {device.name}"):
         result = run(tool, arguments, folder, check=False)
@@ -75,6 +82,29 @@ def nextpnr(folder: Path, device: Device, arguments: Sequence[str], clock: float
     slowest = min(report["fmax"], key=lambda name: report["fmax"][name]["achieved"])
     fmax = round(report["fmax"][slowest]["achieved"], 2)
     return Routing(fmax, _critical_path(report, slowest), cells, holds, result.stdout)
+
+
+def _floorplan(cells: dict[str, Any], device: Device, facts: CoreFacts) -> None:
+    """Fix the places of the block RAMs, if there are many."""
+    kind = router_for(device.name).floorplanned
+    blocks = [name for name, cell in cells.items() if cell["type"] == kind]
+    if kind and _MANY_BLOCKS <= len(blocks) <= device.block_rams:
+        shares = {node.module: node.area / device.cells for node in facts.nodes.values()}
+        with progress.step("Placing the block RAMs"):
+            for block, site in assign_sites(blocks, shares, _sites(kind, device)).items():
+                cells[block].setdefault("attributes", {})["BEL"] = site
+
+
+def _sites(kind: str, device: Device) -> dict[str, tuple[int, int]]:
+    """The name and place of each block RAM, from a run in which nextpnr fills them all."""
+    router = router_for(device.name)
+    cells = {f"block{n}": {"type": kind, "connections": {}} for n in range(device.block_rams)}
+    with workspace({NETLIST: json.dumps({"modules": {"top": {"cells": cells}}})}) as folder:
+        options = ["--json", NETLIST, "--placer", "sa", "--no-route", "--write", "placed.json"]
+        run(router.nextpnr.name, [*device.filled_in(router.selecting), *options], folder)
+        (placed,) = json.loads((folder / "placed.json").read_bytes())["modules"].values()
+    names = sorted(placed["cells"][name]["attributes"]["NEXTPNR_BEL"] for name in cells)
+    return {name: (int(at[1]), int(at[2])) for name in names if (at := _PLACE.match(name))}
 
 
 def _cells(log: str, router: Router) -> int:

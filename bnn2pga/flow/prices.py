@@ -7,6 +7,7 @@ from math import expm1, log1p
 
 from amaranth.utils import ceil_log2
 
+from bnn2pga.gateware.lib import ceil_div
 from bnn2pga.gateware.lib.blocks import RamStyle, Store, tile
 from bnn2pga.gateware.lib.macro import ROUTED_REGISTER, FlipFlops, Macro, Pipelining
 from bnn2pga.targets import Family, InferredCosts, family_for
@@ -25,6 +26,7 @@ class Cost:
     block_rams: int = 0
     flip_flops: float = 0
     dsps: int = 0
+    large_rams: int = 0
 
     def __add__(self, other: "Cost") -> "Cost":
         return Cost(
@@ -32,11 +34,14 @@ class Cost:
             self.block_rams + other.block_rams,
             self.flip_flops + other.flip_flops,
             self.dsps + other.dsps,
+            self.large_rams + other.large_rams,
         )
 
     def __mul__(self, count: float) -> "Cost":
-        blocks, dsps = round(self.block_rams * count), round(self.dsps * count)
-        return Cost(self.cells * count, blocks, self.flip_flops * count, dsps)
+        blocks, dsps, large = (
+            round(n * count) for n in (self.block_rams, self.dsps, self.large_rams)
+        )
+        return Cost(self.cells * count, blocks, self.flip_flops * count, dsps, large)
 
     def fits(self, room: "Cost") -> bool:
         has_cells = self.cells <= room.cells and self.flip_flops <= room.flip_flops
@@ -111,6 +116,11 @@ class Prices:
 
     def memory(self, store: Store) -> Cost:
         return self._cheapest(store)[1]
+
+    def large_ram(self, store: Store) -> Cost | None:
+        """A memory with one port in large RAMs, if it is not deeper than they are."""
+        width, depth = self._costs.large_ram
+        return Cost(large_rams=ceil_div(store.width, width)) if store.depth <= depth else None
 
     def placement(self, store: Store) -> RamStyle:
         """Where a memory costs what `memory` says."""

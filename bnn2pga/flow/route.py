@@ -17,7 +17,7 @@ from bnn2pga.targets.netlist import json_cell
 from bnn2pga.tools.manifest import Manifest
 from bnn2pga.tools.run import workspace
 
-from .nextpnr import NETLIST, nextpnr, placer_arguments
+from .nextpnr import NETLIST, nextpnr
 from .origins import Origins
 
 
@@ -40,8 +40,8 @@ def route(
     netlist = {"modules": {"top": _harness(module, router.flip_flop if ports_timed else None)}}
     pins = {} if router.unpinned else router.constraints({"clk": Pin(device.clock_pin)})
     with workspace({NETLIST: msgspec.json.encode(netlist), **pins}) as folder:
-        arguments = [*(router.unpinned or router.pinning), *placer_arguments(manifest)]
-        routing = nextpnr(folder, device, arguments, manifest.clock_mhz)
+        arguments = router.unpinned or router.pinning
+        routing = nextpnr(folder, device, arguments, manifest.clock_mhz, manifest.details)
     return Timing(routing.fmax_mhz, _hops(routing.path, origins), ports_timed, routing.log)
 
 

@@ -41,6 +41,10 @@ class Synthesis:
         return self._count(rf"{self._types.block_rams}|\$mem")
 
     @property
+    def large_rams(self) -> int:
+        return self._count(self._types.large_rams)
+
+    @property
     def dsps(self) -> int:
         return self._count(self._types.dsps)
 

@@ -23,6 +23,7 @@ class DesignPoint:
     dsps: Count
     devices: list[str]
     options: str
+    large_rams: Count = 0
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,9 @@ class Explored(Result):
                 f"{point.rows_per_second:,.0f}",
                 f"{point.latency:,}",
                 f"{point.cells:,}",
-                f"{point.block_rams:,}" + f" + {point.dsps} DSPs" * bool(point.dsps),
+                f"{point.block_rams:,}"
+                + f" + {point.large_rams} large" * bool(point.large_rams)
+                + f" + {point.dsps} DSPs" * bool(point.dsps),
                 _devices(point.devices),
                 point.options,
             ]

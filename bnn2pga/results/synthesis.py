@@ -46,6 +46,7 @@ class Synthesized(Result):
     resources: dict[str, Resource] = field(default_factory=dict)
     routed: bool = False
     dsps: Count = 0
+    large_rams: Count = 0
     clock_mhz: float | None = None
     fmax_mhz: float | None = None
     rows_per_second: Count | None = None
@@ -69,6 +70,7 @@ class Synthesized(Result):
     def summary(self) -> list[str]:
         cells = counted(self.cells, family_for(self.target).cell_name)
         memories = f", {counted(self.block_rams, 'block RAM')}" if self.block_rams else ""
+        memories += f", {counted(self.large_rams, 'large RAM')}" if self.large_rams else ""
         memories += f", {counted(self.dsps, 'DSP block')}" if self.dsps else ""
         flip_flops = counted(self.flip_flops, "flip-flop")
         lines = [f"Synthesized for {self.target}: {cells}, {flip_flops}{memories}."]

@@ -63,4 +63,5 @@ class InferredCosts:
     adder: Callable[[int, float], float]  # from its bits, and the part that no other adder shares
     comparator: Callable[[int], float]  # from its bits
     lut_ram: Callable[[int, int], float] | None  # from its width and depth; None if there is none
+    large_ram: tuple[int, int] = (1, 0)  # the width and depth of one, on devices that have any
     dsp_bits: int = 0  # of each unsigned operand of a DSP block's multiplier

@@ -17,6 +17,7 @@ class Device:
     option: str  # selects the chip in nextpnr
     package: str
     dsps: int = 0
+    large_rams: int = 0  # with one port, and no initial contents
     usual: bool = True  # the others are there for boards, and are taken only when named
     cell_costs: CellCosts | None = None  # where they differ from the family's
     synthesis: str = ""  # its own options of the family's Yosys command

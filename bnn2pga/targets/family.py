@@ -21,6 +21,7 @@ class CellTypes:
     luts: str
     flip_flops: str
     block_rams: str
+    large_rams: str | None = None
     dsps: str | None = None
     unmodelled: str | None = None  # blocks that cannot be simulated once they are mapped
     carry_cells: Mapping[str, int] = field(default_factory=dict)  # that one takes beside the LUTs

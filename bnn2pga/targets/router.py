@@ -81,6 +81,7 @@ class Router:
     flip_flop: Primitive  # over the nets `clock`, `data` and `held`
     # Changes a flat module in Yosys's JSON, into one that nextpnr routes well.
     repair: Callable[[dict[str, Any], Device], None] = lambda module, device: None
+    floorplanned: str | None = None  # the block RAM's cell, if a large design's need placing
 
     package_name: Callable[[str], str]  # from a user's spelling to nextpnr's
     pin_file: str

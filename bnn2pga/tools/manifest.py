@@ -92,6 +92,7 @@ class CoreFacts(Struct, omit_defaults=True):
     predicted_cells: _Count | None = None
     predicted_block_rams: _Count | None = None
     predicted_dsps: _Count = 0
+    predicted_large_rams: _Count = 0
     recipe: Any = None  # the options, as JSON that only `flow.compile.rebuild` reads
 
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 from bnn2pga.network import Bools, Window
 
 from ..lib import ceil_div
-from .layer import FoldedLayer
+from .layer import FoldedLayer, Matrix
 from .layer_sweep import LayerSweep
 from .scan import Scan
 from .sweep import PoolSweep, Sweep
@@ -17,6 +17,7 @@ from .timing import Flow, Pace
 Sources = dict[str, tuple[Flow, Window]]
 Shape = tuple[int, int, int]
 _S = TypeVar("_S", bound=Sweep)
+_SPARSE = 0.75  # of a sum's words; a scan that needs more of them does not pay for its addresses
 
 
 def divisors(number: int) -> list[int]:
@@ -39,11 +40,7 @@ def layer_sweeps(
         # Only a stage's very last word may be short.
         multiple = gcd(grain, neurons) if shape[0] * shape[1] * blocks > 1 else grain
         options = {name: _scans(*source, blocks) for name, source in sources.items()}
-        shortest = max(scans[-1].steps for scans in options.values())
-        for steps in sorted({scan.steps for scans in options.values() for scan in scans}):
-            if not shortest <= steps <= clocks // blocks:
-                continue
-            scans = {n: next(s for s in all_ if s.steps <= steps) for n, all_ in options.items()}
+        for steps, scans in _sums(layer, options, clocks // blocks):
             least = ceil_div(neurons, clocks // blocks // steps)
             sizes = [(least, steps)]
             if steps == blocks == 1:
@@ -54,6 +51,43 @@ def layer_sweeps(
                     for way in layer.ways:
                         sweep = LayerSweep(shape, layer.bits, scans, pe, lanes, pace, layer, way)
                         yield from _variants(sweep) if sweep.is_possible else ()
+
+
+def _sums(
+    layer: FoldedLayer, options: dict[str, list[Scan]], most: int
+) -> Iterator[tuple[int, dict[str, Scan]]]:
+    """Each length of a sum up to `most` steps, with the narrowest scans that take no more."""
+    shortest = max(scans[-1].steps for scans in options.values())
+    dense = {scan.steps for scans in options.values() for scan in scans}
+    sparse = {name: _sparse(layer.matrices[name], scans) for name, scans in options.items()}
+    for steps in sorted(dense.union(*({s.steps for s in scans} for scans in sparse.values()))):
+        if not shortest <= steps <= most:
+            continue
+        scans = {n: next(s for s in all_ if s.steps <= steps) for n, all_ in options.items()}
+        if steps in dense:
+            yield steps, scans
+        narrower = {
+            name: replace(scan, kept=steps)
+            for name, own in sparse.items()
+            for scan in reversed(own)
+            if scan.steps <= steps and scan.simd < scans[name].simd
+        }
+        if narrower:
+            yield steps, scans | narrower
+
+
+def _sparse(matrix: Matrix, scans: list[Scan]) -> list[Scan]:
+    """Those of a source's scans that gain by skipping words of zeros, from the narrowest."""
+    found = []
+    for scan in scans:
+        is_plain = scan.taps == (1, 1) and scan.window.image[2] == matrix.weights.shape[-1]
+        if is_plain and matrix.density * scan.word_lanes < _SPARSE:
+            layout = scan.source.lanes, scan.source.skip, scan.pack
+            if layout not in matrix.sparse_steps:
+                matrix.sparse_steps[layout] = int(scan.live_steps(matrix).sum(axis=1).max())
+            if (kept := max(1, matrix.sparse_steps[layout])) <= _SPARSE * scan.steps:
+                found.append(replace(scan, kept=kept))
+    return found
 
 
 def pool_sweeps(

@@ -84,10 +84,15 @@ class DspProducts:
         return self.ready + self.total.latency
 
     def add(
-        self, m: Module, instantiate: Instantiator, codes: Value, row: Value, sums: list[Value]
+        self,
+        m: Module,
+        instantiate: Instantiator,
+        codes: list[Value],
+        row: Value,
+        sums: list[Value],
     ) -> list[Value]:
-        """The PEs' whole sums. `row` comes with `codes`, and their own `sums` once `ready`."""
-        fields, codes = self.fields, codes[: self.lanes * self.code_bits]
+        """The PEs' whole sums. `row` comes with their `codes`, their own `sums` once `ready`."""
+        fields = self.fields
         rows = [row.word_select(pe, len(row) // len(sums)) for pe in range(len(sums))]
         products: list[list[Value]] = [[] for _ in sums]
         gap = Const(0, fields.product_bits - fields.weight_bits)
@@ -95,14 +100,16 @@ class DspProducts:
             group = rows[first : first + fields.pes]
             for lane in range(self.lanes):
                 packed = Cat(Cat(gap, own.word_select(lane, fields.weight_bits)) for own in group)
-                product = codes.word_select(lane, self.code_bits) * packed[len(gap) :]
+                product = codes[first].word_select(lane, self.code_bits) * packed[len(gap) :]
                 product = delay(m, product[: len(packed)], "product", _CLOCKS)
                 for n in range(len(group)):
                     products[first + n].append(product.word_select(n, fields.product_bits))
-        inverted, _ = instantiate(self.codes, codes, "codes")
-        inverted = delay(m, inverted, "inverted", self.ready - self.codes.latency)
         results = []
         for pe, (own, parts, given) in enumerate(zip(rows, products, sums, strict=True)):
+            if not pe or codes[pe] is not codes[0]:
+                multiplied = codes[pe][: self.lanes * self.code_bits]
+                inverted, _ = instantiate(self.codes, multiplied, f"codes{pe or ''}")
+                inverted = delay(m, inverted, "inverted", self.ready - self.codes.latency)
             constant = delay(m, own[-self.width :], "constant", _CLOCKS)
             part, _ = instantiate(self.products, Cat(*parts, constant), f"products{pe}")
             part = delay(m, part, "products", self.ready - _CLOCKS - self.products.latency)

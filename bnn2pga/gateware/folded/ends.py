@@ -70,7 +70,7 @@ class Ends:
                 continue
             if self._paced:
                 pacing, times = _paced(converter, interval)
-            flow = Flow(size, bits, lanes, times.offered + 1)
+            flow = Flow(size, bits, lanes, times.offered + 1, elastic=not pacing)
             return Entry(converter, flow, int(times.taken[-1]), self._stretches(flow), pacing)
         return None
 

@@ -25,6 +25,13 @@ class Matrix:
     weights: Ints
     digits: Digits
     tops: Ints
+    # The most steps that a neuron needs without its zeros, for each layout of the words so far.
+    sparse_steps: dict[tuple[int, int, int], int] = field(default_factory=dict)
+
+    @cached_property
+    def density(self) -> float:
+        """The share of the weights that are not 0."""
+        return int(np.count_nonzero(self.weights)) / self.weights.size
 
     @cached_property
     def range(self) -> tuple[int, int]:

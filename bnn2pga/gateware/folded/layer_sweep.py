@@ -11,6 +11,7 @@ from bnn2pga import limits
 from bnn2pga.network import ActivationFunction, Ints, Linear
 from bnn2pga.targets import family_for
 
+from ..lib import ceil_div
 from ..lib.blocks import Store
 from ..lib.macro import Macro
 from .activations import Lookup, MultiplyShift, Search, SignBit, Way, Wired
@@ -21,6 +22,10 @@ from .shared_tree import shared_tree
 from .sweep import Sweep
 
 _GUESSED_CLOCKS = 5  # the usual latency of a macro
+_SHALLOW = 16  # addresses, up to which a column of a ROM is one LUT
+_WIDE_ROM, _BANK_BITS = 2048, 192
+_WELL_SHARED = 8  # PEs per column, from which sharing saves too much to give up
+_SPARSE_PES = 64  # the most that have a buffer each
 _DIRECT_PES = 4  # more would slow a block RAM's output beyond that of their weights
 
 
@@ -58,8 +63,14 @@ class LayerSweep(Sweep):
         return sum(int(terms[name].sum()) * scan.source.bits for name, scan in self.scans.items())
 
     @property
+    def is_sparse(self) -> bool:
+        return any(scan.kept for scan in self.scans.values())
+
+    @property
     def is_possible(self) -> bool:
         """Whether the way and the loops suit each other."""
+        if self.is_sparse and (self.addresses == 1 or self.pe > _SPARSE_PES):
+            return False
         if isinstance(self.way, Wired):
             return self.is_tree
         return self.steps > 1 or not isinstance(self.way, SignBit)
@@ -85,6 +96,33 @@ class LayerSweep(Sweep):
         matrices = self.layer.matrices.items()
         bits = sum(self.live_lanes(name) * matrix.digits.stored_bits for name, matrix in matrices)
         return Store(self.pe * (bits + self.layer.sum_bits * bool(self.dsp_lanes)), self.addresses)
+
+    @property
+    def banks(self) -> int:
+        """How many ROMs hold the weights, each for some of the PEs and with its own counter.
+
+        A shallow ROM has columns that are equal by chance, and synthesis builds those once. In a
+        wide one that saves few cells, and ties all PEs together with wires that cannot be routed.
+        """
+        width = self.weight_store.width
+        is_tangled = self.addresses <= _SHALLOW and 1 << self.addresses >= width / _WELL_SHARED
+        is_split = is_tangled and width >= _WIDE_ROM and not self.dsp_lanes
+        return min(self.pe, ceil_div(width, _BANK_BITS)) if is_split else 1
+
+    def visit_bits(self, source: str) -> list[int]:
+        """The fields of a sparse step: the word's offset, then the loops that a mask depends on."""
+        scan = self.scans[source]
+        padded = (scan.is_padded(axis, self.shape[axis]).any() for axis in (1, 0))
+        masked = zip(scan.counts, (scan.layout.min() < 0, *padded), strict=True)
+        reach = int(np.dot(np.subtract(scan.counts, 1), scan.strides)) + 1
+        offset = min(reach, self.buffers[source].depth)
+        return [ceil_log2(offset), *(ceil_log2(count) * bool(is_read) for count, is_read in masked)]
+
+    def visit_store(self, source: str) -> Store:
+        """The ROM that tells each PE of a sparse scan where to read."""
+        offset, *loops = self.visit_bits(source)
+        is_repeat = self.scans[source].window.kernel == (1, 1)
+        return Store(self.pe * (offset + sum(loops) * (not is_repeat)), self.addresses)
 
     @cached_property
     def _factors(self) -> list[Factors]:
@@ -118,6 +156,8 @@ class LayerSweep(Sweep):
         low, high = self.layer.matrices[name].range
         block_bits = family_for(self.pace.pipelining.target).inferred_costs.dsp_bits
         fields = Fields.of(low, high, scan.source.bits, block_bits)
+        if fields and scan.kept:  # no two PEs have the same code
+            fields = fields._replace(pes=1)
         # A tool drops a block whose weights never change, and groups leave many of those.
         is_full = self.addresses > 1 and self.live_lanes(name) == scan.simd
         return fields if fields and is_full and fields.blocks(self.pe) else None
@@ -166,8 +206,13 @@ class LayerSweep(Sweep):
 
     @cached_property
     def address_clocks(self) -> int:
-        """One counter gives the address, if a sum just reads one pixel's words in their order."""
-        is_direct = all(
+        """One counter gives the address, if a sum just reads one pixel's words in their order.
+
+        A sparse sum has its addresses in a ROM.
+        """
+        if self.is_sparse:
+            return 1 + self.weight_clocks
+        is_direct = not self.single_ported and all(
             scan.is_pointwise(self.shape) and scan.steps == self.steps
             for scan in self.scans.values()
         )
@@ -179,6 +224,7 @@ class LayerSweep(Sweep):
         is_plain = self.is_tree and all(
             scan.is_pointwise(self.shape) for scan in self.scans.values()
         )
+        is_plain &= not self.single_ported
         return int(not is_plain or any(store.depth > 1 for store in self.buffers.values()))
 
     @cached_property

@@ -17,6 +17,7 @@ from bnn2pga.network import Beats, Bools
 from ..lib.blocks import Store
 from ..lib.width import WidthConverter
 from .stages import RunningArgmax, Stage
+from .sweep import Sweep
 from .timing import Flow
 
 STOP_CLOCKS = 3  # in which a paced core can still write to its FIFO once that is nearly full
@@ -69,13 +70,24 @@ class Exit:
 
 @dataclass(frozen=True, eq=False)
 class FoldedPlan:
-    """Every stage's schedule, for a row every `interval` clocks."""
+    """Every stage's schedule, for a row every `interval` clocks.
+
+    The stages work as if that were shorter by the `slack`, so that a buffer with one port is done
+    with a row before the next one comes.
+    """
 
     interval: int
     entry: Entry
     stages: dict[str, Stage]
     exit: Exit
     kept: dict[str, Bools]  # which of each node's neurons its stage computes
+    slack: int = 0
+
+    @property
+    def occupancy(self) -> int:
+        """The most clocks for which a row has a buffer with one port in use."""
+        sweeps = (stage for stage in self.stages.values() if isinstance(stage, Sweep))
+        return max((s.occupancy(source) for s in sweeps for source in s.single_ported), default=0)
 
     @property
     def waits(self) -> dict[int, int]:

@@ -78,12 +78,13 @@ class Planner:
             holds_result=holds_result,
         )
 
-    def estimate(self, interval: int, choose: Choose) -> FoldedPlan | None:
+    def estimate(self, interval: int, choose: Choose, slack: int = 0) -> FoldedPlan | None:
         """The plan in which `choose` picks each sweep, or None if the interval is too short.
 
         It is quick, but not `Pace.exact`.
         """
-        return self._plan(interval, choose, exact=False)
+        plan = self._plan(interval - slack, choose, exact=False)
+        return plan and replace(plan, interval=interval, slack=slack)
 
     def exact(self, estimate: FoldedPlan) -> FoldedPlan:
         """The same foldings, with their netlists and their true times."""
@@ -94,9 +95,10 @@ class Planner:
             found = next(sweep for sweep in sweeps if sweep.folding == chosen.folding)
             return replace(chosen, scans=found.scans, pace=found.pace)
 
-        plan = self._plan(estimate.interval, same, exact=True)
+        plan = self._plan(estimate.interval - estimate.slack, same, exact=True)
         assert plan is not None
-        return plan
+        interval = max(estimate.interval, plan.occupancy)
+        return replace(plan, interval=interval, slack=interval - plan.interval)
 
     @cached_property
     def shortest(self) -> int:

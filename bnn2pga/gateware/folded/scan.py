@@ -21,6 +21,9 @@ class Scan:
     the source's words into one of its own. Each step reads such a word at `taps` places (1, or
     the whole kernel, along each axis). A scan that `slides` reads each column of the image once,
     and a delay line gives the window's taps.
+
+    A sparse scan has only `kept` steps in a sum. Each PE then has a copy of the buffer, in which it
+    reads the words that its neuron has a weight on.
     """
 
     source: Flow
@@ -29,6 +32,7 @@ class Scan:
     pack: int
     taps: tuple[int, int] = (1, 1)
     slides: bool = False
+    kept: int = 0
 
     @property
     def channels(self) -> int:
@@ -48,7 +52,13 @@ class Scan:
 
     @property
     def steps(self) -> int:
-        return prod(self.counts)
+        return self.kept or prod(self.counts)
+
+    @property
+    def strides(self) -> tuple[int, int, int]:
+        """In the buffer's words, of each of the `counts`."""
+        pixel, (rows, columns) = self.blocks * self.counts[0], self.window.dilation
+        return 1, pixel * columns, pixel * self.window.image[1] * rows
 
     @property
     def word_lanes(self) -> int:
@@ -132,7 +142,7 @@ class Scan:
     def reads(self, axis: int, positions: Ints, pitch: int) -> tuple[Ints, Ints, Ints]:
         """The image rows or columns that are read, and their shares of the first and last time."""
         places = self.coordinates(axis, positions)
-        tap_pitch = prod(self.counts[: 2 - axis]) if self.taps[axis] == 1 else 0
+        tap_pitch = prod(self.counts[: 2 - axis]) if self.taps[axis] == 1 and not self.kept else 0
         starts = (positions - positions[0]) * pitch
         times = np.add.outer(starts, np.arange(places.shape[1]) * tap_pitch)
         if axis == 1 and self.slides:
@@ -142,6 +152,17 @@ class Scan:
         read, first = np.unique(places, return_index=True)
         last = len(places) - 1 - np.unique(places[::-1], return_index=True)[1]
         return read, times[first], times[last]
+
+    def live_steps(self, matrix: Matrix) -> Bools:
+        """By neuron, the steps of a whole sum that meet a weight other than 0. Not for groups."""
+        lanes = (matrix.weights != 0)[..., self.layout] & (self.layout >= 0)
+        return np.reshape(lanes.any(axis=-1), (len(lanes), -1))
+
+    def visits(self, matrix: Matrix, neurons: Ints) -> Ints:
+        """The steps of a whole sum that a sparse one keeps, as `(blocks, folds, kept, PEs)`."""
+        live_first = np.argsort(~self.live_steps(matrix), axis=1, kind="stable")
+        visits: Ints = live_first[:, : self.kept][neurons].swapaxes(2, 3)
+        return visits
 
     def arrange(self, matrix: Matrix, neurons: Ints, filler: int) -> Ints:
         """The weights of `(blocks, folds, PEs)` neurons, as `(blocks, folds, steps, PEs, SIMD)`.
@@ -159,4 +180,7 @@ class Scan:
         rows, columns = self.taps
         taken = taken.reshape(*real.shape, height // rows, rows, width // columns, columns)
         ordered = taken.transpose(0, 1, 5, 7, 3, 2, 6, 8, 4)
-        return ordered.reshape(*neurons.shape[:2], self.steps, neurons.shape[2], self.simd)
+        ordered = ordered.reshape(*neurons.shape[:2], -1, neurons.shape[2], self.simd)
+        if not self.kept:
+            return ordered
+        return np.take_along_axis(ordered, self.visits(matrix, neurons[..., 0, 0])[..., None], 2)

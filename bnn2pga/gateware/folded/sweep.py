@@ -1,7 +1,7 @@
 """The schedule of a layer or a pool: nested loops that sweep windows over its sources."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from bnn2pga.network import Bools, Ints
 from ..lib import ceil_div
 from ..lib.blocks import Store
 from ..lib.macro import Macro, argmax
+from ..lib.single_port import SinglePortRing
 from .scan import Scan
 from .timing import Flow, Pace
 
@@ -41,7 +42,8 @@ class _Reads(NamedTuple):
 class Sweep(ABC):
     """Takes one step per clock, in which each of `pe` PEs works on the SIMD lanes of the `scans`.
 
-    The results have `bits` bits, and leave `lanes` to a word.
+    The results have `bits` bits, and leave `lanes` to a word. The sources that are
+    `single_ported` have their buffers in RAMs with one port: see `SinglePortRing`.
     """
 
     shape: tuple[int, int, int]
@@ -50,6 +52,7 @@ class Sweep(ABC):
     pe: int
     lanes: int
     pace: Pace
+    single_ported: frozenset[str] = field(default=frozenset(), kw_only=True)
 
     @property
     @abstractmethod
@@ -94,7 +97,7 @@ class Sweep(ABC):
     @property
     def folding(self) -> tuple[object, ...]:
         """Tells this sweep from the node's others, whatever the times."""
-        scans = [(scan.blocks, scan.pack, scan.taps, scan.slides) for scan in self.scans.values()]
+        scans = [(s.blocks, s.pack, s.taps, s.slides, s.kept) for s in self.scans.values()]
         return self.pe, self.lanes, *scans
 
     @cached_property
@@ -157,23 +160,45 @@ class Sweep(ABC):
             rows, *row_times = scan.reads(0, lines, self.pitch)
             columns, *column_times = scan.reads(1, self.positions(1), clocks * folds * blocks)
             within = np.add.outer(np.arange(blocks) * clocks * folds, np.arange(scan.counts[0]))
-            within = within.ravel() + self.address_clocks + clocks - self.steps
+            # A sparse sum may read any of its words at any step.
+            within = within.ravel() * (not scan.kept) + self.address_clocks + clocks - self.steps
             pixels = np.add.outer(rows * scan.window.image[1], columns)
             first, last = (
                 np.add.outer(np.add.outer(*pair), within).ravel()
                 for pair in zip(row_times, column_times, strict=True)
             )
             words = np.add.outer(pixels * len(within), np.arange(len(within))).ravel()
-            result[name] = _Reads(words, first, last + (folds - 1) * clocks)
+            result[name] = _Reads(words, first, last + (folds - 1) * clocks + max(0, scan.kept - 1))
         return result
 
     @cached_property
     def start(self) -> int:
         """The time of the first step: the earliest at which no read comes before its write."""
         return max(
-            int((self.scans[name].written(words) + 1 - first).max(initial=self.pace.earliest))
+            int((self._readable(name, words) - first).max(initial=self.pace.earliest))
             for name, (words, first, _) in self._reads.items()
         )
+
+    def _readable(self, source: str, words: Ints) -> Ints:
+        if source in self.single_ported:
+            return self.scans[source].written(words | 1) + SinglePortRing.WRITE_CLOCKS
+        return self.scans[source].written(words) + 1
+
+    def reads_pairs(self, source: str) -> bool:
+        """Whether a source's words are read two by two, an even one and then the next."""
+        scan, (*inner, columns, _) = self.scans[source], self.counts
+        if scan.counts[0] % 2 == 0:
+            return not scan.kept
+        window = scan.window
+        is_in_order = scan.slides or (window.kernel[1], window.padding[1]) == (1, 0)
+        is_even = columns % 2 == window.image[1] % 2 == 0
+        return prod(inner) == window.stride[1] == 1 and is_in_order and is_even and not scan.kept
+
+    def occupancy(self, source: str) -> int:
+        """The clocks for which one row has a source's buffer in use, from its first write."""
+        times, height = self.scans[source].source.times, self.shape[0]
+        end = self.start + (height - 1) * self.pitch + self.busy // height + self.address_clocks
+        return max(end, int(times[-1])) - int(times[0]) + 2 * SinglePortRing.WRITE_CLOCKS
 
     @cached_property
     def buffers(self) -> dict[str, Store]:

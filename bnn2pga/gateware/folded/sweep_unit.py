@@ -19,7 +19,7 @@ from .activations import SignBit
 from .layer_sweep import LayerSweep
 from .sweep import PoolSweep, Sweep
 from .unit import Site, StageUnit, drive
-from .windows import read_windows
+from .windows import read_sparse, read_windows
 
 
 class _SweepUnit(StageUnit):
@@ -111,14 +111,16 @@ class LayerUnit(_SweepUnit):
     def elaborate(self, platform: Any) -> Module:
         m, sweep, place = Module(), self._sweep, self.site.place
         loops, instantiate = self._sequence(m), self.instantiator(m)
-        lanes = [
-            read_windows(m, sweep, source, self.sources[source], loops, place, name)
-            for source, name in zip(sweep.scans, identifiers(sweep.scans), strict=True)
-        ]
-        codes = Cat(lanes)
+        lanes = []  # of each source, for each PE
+        for source, name in zip(sweep.scans, identifiers(sweep.scans), strict=True):
+            reading = m, sweep, source, self.sources[source], loops, place, name
+            is_sparse = sweep.scans[source].kept
+            lanes.append(
+                read_sparse(*reading) if is_sparse else [read_windows(*reading)] * sweep.pe
+            )
         if sweep.is_tree:
             codes = Cat(
-                own.word_select(lane, scan.source.bits)
+                own[0].word_select(lane, scan.source.bits)
                 for own, scan in zip(lanes, sweep.scans.values(), strict=True)
                 for lane in scan.real_lanes.tolist()
             )
@@ -126,12 +128,14 @@ class LayerUnit(_SweepUnit):
             parts = [[sums[neuron]] for neuron in sweep.neurons.ravel().tolist()]
         else:
             *rows, dsp_row = self._weights(m, loops)
-            pairs = enumerate(zip(sweep.pes, rows, strict=True))
-            parts = [instantiate(pe.macro, Cat(codes, row), f"pe{n}") for n, (pe, row) in pairs]
+            parts = [
+                instantiate(pe.macro, Cat(*own, row), f"pe{n}")
+                for n, (pe, row, *own) in enumerate(zip(sweep.pes, rows, *lanes, strict=True))
+            ]
             if dsp := sweep.dsp:
                 clocks = dsp.ready - sweep.pes[0].macro.latency
                 sums = [delay(m, part, "part", clocks) for part, _ in parts]
-                parts = [[part, Cat()] for part in dsp.add(m, instantiate, codes, dsp_row, sums)]
+                parts = [[part, Cat()] for part in dsp.add(m, instantiate, lanes[0], dsp_row, sums)]
         if isinstance(sweep.way, SignBit):
             results = self._signs(m, loops, parts, sweep.way)
         else:
@@ -148,14 +152,18 @@ class LayerUnit(_SweepUnit):
         """Each PE's stored bits and then the DSP blocks', in the clock of the step's codes."""
         sweep = self._sweep
         clocks = sweep.read_clocks - sweep.weight_clocks
-        address: Value = Cat(loops.index[:3])
-        if clocks or sweep.steps.bit_count() > 1 or sweep.counts.blocks > 1:
-            stepping = delay_flag(m, loops.advance, "stepping", clocks)
-            address = Loops(m, [sweep.addresses], stepping, "weight_address").index[0]
+        stepping = delay_flag(m, loops.advance, "stepping", clocks)
         stored = [pe.stored for pe in sweep.pes]
         stored.append(sweep.dsp.stored if sweep.dsp else stored[0][:, :0])
-        placement = self.site.place(sweep.weight_store)
-        row = rom(m, address, np.hstack(stored), placement, "weights", sweep.weight_clocks)
+        placement, rows = self.site.place(sweep.weight_store), []
+        ends = [sweep.pe * n // sweep.banks for n in range(sweep.banks)]
+        for n, (first, end) in enumerate(pairwise([*ends, None])):
+            address: Value = Cat(loops.index[:3])
+            if clocks or sweep.steps.bit_count() > 1 or sweep.counts.blocks * sweep.banks > 1:
+                address = Loops(m, [sweep.addresses], stepping, "weight_address").index[0]
+            bits = np.hstack(stored[first:end])
+            rows.append(rom(m, address, bits, placement, f"weights{n or ''}", sweep.weight_clocks))
+        row = Cat(rows)
         ends = np.cumsum([0, *(own.shape[1] for own in stored)]).tolist()
         return [row[first:end] for first, end in pairwise(ends)]
 
@@ -170,10 +178,13 @@ class LayerUnit(_SweepUnit):
         sweep, (store,) = self._sweep, self._sweep.activation_stores
         goes_on = self._goes_on(m, loops)
         first = named(m, ~delay_flag(m, goes_on, "went_on"), "first")
-        ending = delay_flag(m, loops.ends[0], "done", sweep.step_clocks - 1)
+        placement = self.site.place(store)
+        # A block RAM is too slow to feed an adder directly.
+        clocks = sweep.weight_clocks if placement.style == "block" else 1
+        ending = delay_flag(m, loops.ends[0], "done", sweep.step_clocks - clocks)
         fold = Loops(m, [store.depth], ending, "fold").index[0]
         bits = bit_columns(way.starts[sweep.neurons].reshape(store.depth, -1), way.width)
-        starts = rom(m, fold, bits, self.site.place(store), "starts")
+        starts = rom(m, fold, bits, placement, "starts", clocks)
         starts = named(m, starts & first.replicate(len(starts)), "start")
         signs = []
         for n, (part, carry) in enumerate(parts):

@@ -32,7 +32,8 @@ class Pace:
 class Flow:
     """A node's `size` codes in flat order, `lanes` to a word, and the time of each word.
 
-    The first `skip` lanes of the first word, and those after the last code, mean nothing.
+    The first `skip` lanes of the first word, and those after the last code, mean nothing. Words
+    that are `elastic` come straight from the port, at those times only if nothing stalls.
     """
 
     size: int
@@ -40,6 +41,7 @@ class Flow:
     lanes: int
     times: Ints
     skip: int = 0
+    elastic: bool = False
 
     @property
     def width(self) -> int:

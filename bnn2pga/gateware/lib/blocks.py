@@ -8,6 +8,7 @@ from bnn2pga.targets import BlockRam
 
 from . import ceil_div
 
+SINGLE_PORT = "huge"  # the `ram_style` of Yosys for such a RAM, which has no initial contents
 _LOGIC_BITS = 512  # Yosys builds a table from logic if it has fewer bits per filled block
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 from amaranth import Cat, Const, Module, Signal, Value
@@ -78,10 +79,11 @@ class Ring:
     """A ring buffer of the latest words, whose depth is a power of two.
 
     Word `n` since the reset is at address `n` modulo the depth, from the clock after it came.
+    Its read ports take turns among some `copies`, as Yosys is slow to map a memory with many.
     """
 
     def __init__(
-        self, m: Module, words: Words, store: Store, placement: RamStyle, name: str
+        self, m: Module, words: Words, store: Store, placement: RamStyle, name: str, copies: int = 1
     ) -> None:
         self._m, self._name = m, name
         self.address_bits = ceil_log2(store.depth)
@@ -91,14 +93,15 @@ class Ring:
         written = Signal(self.address_bits, name=f"{name}_written")
         with m.If(words.valid):
             m.d.sync += written.eq(written + 1)
-        self._memory = memory(m, store, placement, name)
-        port = self._memory.write_port()
-        m.d.comb += [port.addr.eq(written), port.data.eq(words.data), port.en.eq(words.valid)]
+        memories = [memory(m, store, placement, f"{name}{n or ''}") for n in range(copies)]
+        for port in (copy.write_port() for copy in memories):
+            m.d.comb += [port.addr.eq(written), port.data.eq(words.data), port.en.eq(words.valid)]
+        self._copies = cycle(memories)
 
     def read(self, address: Value, clocks: int = 1) -> Value:
         """The word at `address`, a clock later. A ring of one word can give it with no `clocks`."""
         if not self.address_bits:
             return delay(self._m, self._word, f"{self._name}_read", clocks)
-        port = self._memory.read_port()
+        port = next(self._copies).read_port()
         self._m.d.comb += port.addr.eq(address)
         return port.data

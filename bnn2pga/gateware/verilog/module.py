@@ -7,6 +7,7 @@ from typing import Any
 
 from amaranth import Const
 
+from ..lib.blocks import SINGLE_PORT
 from .expressions import Expressions, literal, selected, sized
 from .gates import Gate, Nets
 from .hierarchy import Hierarchy, ModuleScope
@@ -201,6 +202,8 @@ class ModuleText:
         self._always(gate, clock, steps)
 
     def _contents(self, name: str, memory: Any) -> None:
+        if memory.attributes.get("ram_style") == SINGLE_PORT:
+            return
         words = [
             f"{name}[{at}] = {memory.width}'h{word % (1 << memory.width):x};"
             for at, word in enumerate(memory.init)

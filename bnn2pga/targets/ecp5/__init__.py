@@ -105,6 +105,7 @@ ECP5 = Family(
             {"CLK": "clock", "DI": "data"},
             {"Q": "held"},
         ),
+        floorplanned="DP16KD",
         package_name=_package_name,
         pin_file="pins.lpf",
         pinning=("--lpf", "pins.lpf"),

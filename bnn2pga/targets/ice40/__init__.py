@@ -50,7 +50,17 @@ ICE40 = Family(
     name="ice40",
     title="iCE40",
     devices=(
-        Device("ice40-up5k", "ice40", 5280, 30, "--up5k", "sg48", dsps=8, cell_costs=_ULTRA_PLUS),
+        Device(
+            "ice40-up5k",
+            "ice40",
+            5280,
+            30,
+            "--up5k",
+            "sg48",
+            dsps=8,
+            large_rams=4,
+            cell_costs=_ULTRA_PLUS,
+        ),
         Device("ice40-hx8k", "ice40", 7680, 32, "--hx8k", "ct256"),
         Device("ice40-hx1k", "ice40", 1280, 16, "--hx1k", "tq144", usual=False),
         Device("ice40-lp1k", "ice40", 1280, 16, "--lp1k", "cm121", usual=False),
@@ -62,6 +72,7 @@ ICE40 = Family(
             "--up3k",
             "uwg30",
             dsps=4,
+            large_rams=4,
             usual=False,
             cell_costs=_ULTRA_PLUS,
         ),
@@ -90,6 +101,7 @@ ICE40 = Family(
         adder=lambda bits, own: bits,  # each bit's register takes a cell, shared logic or not
         comparator=lambda bits: 2 * bits,  # a carry cannot invert, so each bit has an inverter
         lut_ram=None,
+        large_ram=(16, 1 << 14),
         dsp_bits=16,
     ),
     filled_block_ram=_BLOCK_RAM,
@@ -98,6 +110,8 @@ ICE40 = Family(
         flip_flops="SB_DFF",
         block_rams="SB_RAM",
         dsps="SB_MAC16",
+        large_rams="SB_SPRAM",
+        unmodelled="SB_SPRAM",
         reserved=r"SB_\w+",
         models="ice40/cells_sim.v",
         macros=_macros,

@@ -30,6 +30,22 @@ def tabled(seed):
     return with_tables(tangled(seed), seed)
 
 
+def thinned(network, density, seed=0):
+    """The same shapes with most weights 0, and with thresholds that suit the new sums."""
+    rng, result = np.random.default_rng(seed), Network()
+    for name in network:
+        node, edges = network[name], network.sources(name)
+        if not isinstance(node, Layer):
+            result.add(name, node, edges)
+            continue
+        for source, edge in edges.items():
+            kept = rng.random(edge.weights.shape) < density
+            edges[source] = Edge(edge.weights * kept, edge.window)
+        steps = 0 if node.thresholds is None else node.thresholds.shape[-1]
+        add_layer(result, name, node.shape, edges, rng, steps)
+    return result
+
+
 def dense(sizes, levels=2, weights=BINARY, steps=1, is_class=True, final=None):
     """`final` has the last layer's weights, if they are others."""
     rng, network = np.random.default_rng(0), Network()
@@ -80,12 +96,13 @@ def residual(side=4, channels=2, groups=1):
     return add_output(network, "pool")
 
 
-def filter_(side):
+def filter_(side, levels=4, width=None):
     """Two padded 3×3 convolutions, from an image to one of the same size."""
     rng, network = np.random.default_rng(4), Network()
-    network.add("x", plain_input((side, side, 1), 4))
-    _convolve(network, "a", (side, side, 1), 2, ["x"], rng)
-    return add_output(network, _convolve(network, "b", (side, side, 2), 1, ["a"], rng, steps=3))
+    size = side, width or side
+    network.add("x", plain_input((*size, 1), levels))
+    _convolve(network, "a", (*size, 1), 2, ["x"], rng)
+    return add_output(network, _convolve(network, "b", (*size, 2), 1, ["a"], rng, steps=3))
 
 
 def scaled_scores():

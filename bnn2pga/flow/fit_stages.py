@@ -1,0 +1,109 @@
+"""Chooses how to fold each stage of one plan, and which stages get DSP blocks and large RAMs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import inf
+from operator import itemgetter
+
+from bnn2pga.gateware.folded import FoldedPlan, Planner
+from bnn2pga.gateware.folded.layer_sweep import LayerSweep
+from bnn2pga.gateware.folded.planner import Choose
+from bnn2pga.gateware.folded.sweep import PoolSweep
+
+from .cost import stage_cost
+from .prices import Prices
+
+AnySweep = LayerSweep | PoolSweep
+
+TREE_CELLS_PER_BIT = 0.2  # below what any tree has been seen to take
+LARGE_BUFFER = 1 << 13  # bits; a smaller one does not pay for the registers around a large RAM
+_DSP_CELLS = 10  # a DSP block that saves fewer is not worth its long wires
+_GUESS_CLOCKS = 32  # per stage, by which an estimate's latency may be off
+_TRIES = 12
+
+
+def smallest(prices: Prices, large_ram_cells: float = inf, most_rows: float = 0) -> Choose:
+    """Picks the sweep of least area.
+
+    It may take large RAMs, at that price, for buffers that a row has in use for up to `most_rows`
+    intervals.
+    """
+
+    def choose(_: str, sweeps: Sequence[AnySweep]) -> AnySweep:
+        best, least = sweeps[0], inf
+        for plain in sorted(sweeps, key=_least_cells):
+            if _least_cells(plain) >= least:
+                break
+            for sweep in (plain, *_single_ported(plain, most_rows)):
+                cost = stage_cost(sweep, prices)
+                area = prices.area(cost) + (cost.large_rams and cost.large_rams * large_ram_cells)
+                if area < least:
+                    best, least = sweep, area
+        return best
+
+    return choose
+
+
+def _least_cells(sweep: AnySweep) -> float:
+    """A bound that spares lowering a tree which cannot win."""
+    return (
+        sweep.tree_bits * TREE_CELLS_PER_BIT * sweep.is_tree if isinstance(sweep, LayerSweep) else 0
+    )
+
+
+def _single_ported(sweep: AnySweep, most_rows: float) -> list[AnySweep]:
+    """The sweep with each of its large buffers on one port, and with all of them."""
+    able = [
+        frozenset([source])
+        for source, scan in sweep.scans.items()
+        if most_rows and sweep.reads_pairs(source) and not scan.source.elastic
+        if (store := sweep.buffers[source]).width * store.depth >= LARGE_BUFFER and store.depth > 2
+        if sweep.occupancy(source) <= most_rows * sweep.pace.interval
+    ]
+    choices = [*able, frozenset().union(*able)] if len(able) > 1 else able
+    return [replace(sweep, single_ported=sources) for sources in choices]
+
+
+def with_large_rams(
+    planner: Planner, interval: int, prices: Prices, count: int, most_rows: float
+) -> FoldedPlan | None:
+    """A plan with buffers in up to `count` large RAMs, or None if the interval leaves no time.
+
+    Their price rises until there are enough, and the stages work faster until each of those
+    buffers is done with a row within the interval.
+    """
+    price, work = prices.block_cells, interval
+    for _ in range(_TRIES):
+        choose = smallest(prices, price, most_rows)
+        if work < planner.shortest or not (
+            plan := planner.estimate(interval, choose, interval - work)
+        ):
+            break
+        needed = plan.occupancy + _GUESS_CLOCKS * len(plan.stages)
+        if sum(stage_cost(stage, prices).large_rams for stage in plan.stages.values()) > count:
+            price *= 2
+        elif not plan.occupancy:
+            break
+        elif needed > interval:
+            work = work * interval // needed - 1
+        else:
+            return plan
+    return None
+
+
+def with_dsps(plan: FoldedPlan, prices: Prices, blocks: int) -> FoldedPlan:
+    """Gives DSP blocks to the layers in which each saves the most cells."""
+    stages = dict(plan.stages)
+    while True:
+        offers = []
+        for name, sweep in stages.items():
+            if isinstance(sweep, LayerSweep) and sweep.fields and not sweep.dsp_lanes:
+                each, simd = sweep.fields.blocks(sweep.pe), next(iter(sweep.scans.values())).simd
+                if lanes := min(simd, blocks // each):
+                    given = replace(sweep, dsp_lanes=lanes)
+                    before, after = (prices.area(stage_cost(s, prices)) for s in (sweep, given))
+                    offers.append(((before - after) / (lanes * each), lanes * each, name, given))
+        if not offers or (best := max(offers, key=itemgetter(0)))[0] < _DSP_CELLS:
+            return replace(plan, stages=stages)
+        _, taken, name, stages[name] = best
+        blocks -= taken
