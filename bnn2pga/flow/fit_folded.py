@@ -10,14 +10,13 @@ from operator import attrgetter
 from bnn2pga.errors import FitError
 from bnn2pga.gateware.folded import FoldedPlan, Planner
 from bnn2pga.gateware.folded.planner import first_true
-from bnn2pga.gateware.folded.sweep import Sweep
 from bnn2pga.gateware.lib.macro import Pipelining
 from bnn2pga.network import Network
 from bnn2pga.options import Hardware
 from bnn2pga.targets import DEVICES, Device, family_for
 
 from .cost import Parts, plan_parts
-from .fit_stages import LARGE_BUFFER, smallest, with_dsps, with_large_rams
+from .fit_stages import has_large_buffer, smallest, with_dsps, with_large_rams
 from .prices import Cost, Prices, total
 
 # How much of a device to aim for. The tools' time grows steeply with share and size, so large
@@ -56,11 +55,6 @@ def ladder(longest: int) -> list[int]:
     """The intervals that are tried whatever was asked for: two to each doubling."""
     rungs = (round(sqrt(2) ** n) for n in count())
     return sorted(set(takewhile(lambda rung: rung <= longest, rungs)))
-
-
-def _has_large_buffer(plan: FoldedPlan) -> bool:
-    sweeps = (stage for stage in plan.stages.values() if isinstance(stage, Sweep))
-    return any(b.width * b.depth >= LARGE_BUFFER for s in sweeps for b in s.buffers.values())
 
 
 def _within_blocks(estimate: Callable[[float], Folding | None], block_rams: int) -> Folding | None:
@@ -138,7 +132,7 @@ class FoldedFit:
         if (roomy := estimate(_CHEAPEST_BLOCKS)) is None or roomy.cost.block_rams <= block_rams:
             return roomy
         ways = [estimate]
-        if device.large_rams and _has_large_buffer(roomy.plan):
+        if device.large_rams and any(map(has_large_buffer, roomy.plan.stages.values())):
             ways += [partial(estimate, large_ram_rows=rows) for rows in _LARGE_RAM_ROWS]
         designs = filter(None, (_within_blocks(way, block_rams) for way in ways))
         return min(designs, key=lambda d: (max(d.cost.block_rams, block_rams), d.cost.cells))

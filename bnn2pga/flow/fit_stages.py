@@ -1,6 +1,6 @@
 """Chooses how to fold each stage of one plan, and which stages get DSP blocks and large RAMs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from math import inf
 from operator import itemgetter
@@ -8,7 +8,8 @@ from operator import itemgetter
 from bnn2pga.gateware.folded import FoldedPlan, Planner
 from bnn2pga.gateware.folded.layer_sweep import LayerSweep
 from bnn2pga.gateware.folded.planner import Choose
-from bnn2pga.gateware.folded.sweep import PoolSweep
+from bnn2pga.gateware.folded.stages import Stage
+from bnn2pga.gateware.folded.sweep import PoolSweep, Sweep
 
 from .cost import stage_cost
 from .prices import Prices
@@ -16,7 +17,7 @@ from .prices import Prices
 AnySweep = LayerSweep | PoolSweep
 
 TREE_CELLS_PER_BIT = 0.2  # below what any tree has been seen to take
-LARGE_BUFFER = 1 << 13  # bits; a smaller one does not pay for the registers around a large RAM
+_LARGE_BUFFER = 1 << 13  # bits
 _DSP_CELLS = 10  # a DSP block that saves fewer is not worth its long wires
 _GUESS_CLOCKS = 32  # per stage, by which an estimate's latency may be off
 _TRIES = 12
@@ -51,17 +52,16 @@ def _least_cells(sweep: AnySweep) -> float:
     )
 
 
-def _single_ported(sweep: AnySweep, most_rows: float) -> list[AnySweep]:
-    """The sweep with each of its large buffers on one port, and with all of them."""
-    able = [
-        frozenset([source])
-        for source, scan in sweep.scans.items()
-        if most_rows and sweep.reads_pairs(source) and not scan.source.elastic
-        if (store := sweep.buffers[source]).width * store.depth >= LARGE_BUFFER and store.depth > 2
-        if sweep.occupancy(source) <= most_rows * sweep.pace.interval
-    ]
-    choices = [*able, frozenset().union(*able)] if len(able) > 1 else able
-    return [replace(sweep, single_ported=sources) for sources in choices]
+def _single_ported(sweep: AnySweep, most_rows: float) -> Iterator[AnySweep]:
+    for other in sweep.with_one_port if most_rows and has_large_buffer(sweep) else ():
+        if max(map(sweep.occupancy, other.single_ported)) <= most_rows * sweep.pace.interval:
+            yield other
+
+
+def has_large_buffer(stage: Stage) -> bool:
+    """Whether a large RAM could pay for the registers around it."""
+    stores = stage.buffers.values() if isinstance(stage, Sweep) else ()
+    return any(store.width * store.depth >= _LARGE_BUFFER for store in stores)
 
 
 def with_large_rams(
@@ -72,7 +72,7 @@ def with_large_rams(
     Their price rises until there are enough, and the stages work faster until each of those
     buffers is done with a row within the interval.
     """
-    price, work = prices.block_cells, interval
+    price, work = prices.block_cells / 2, interval
     for _ in range(_TRIES):
         choose = smallest(prices, price, most_rows)
         if work < planner.shortest or not (

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import gcd, prod
 from typing import NamedTuple, assert_never
 
@@ -24,6 +24,7 @@ from .timing import Flow, Pace
 
 STORED_BITS = 1 << 15  # a larger image or result is not stored whole: a few block RAMs
 _PIXEL_BITS = 16  # that a narrower pixel counts for, since a block RAM's depth is limited too
+_RECENT_PLANS = 4
 
 Choose = Callable[[str, Sequence[LayerSweep | PoolSweep]], LayerSweep | PoolSweep]
 
@@ -77,6 +78,9 @@ class Planner:
             paced=not (holds_row and holds_result) if paced is None else paced,
             holds_result=holds_result,
         )
+        # A fit tries many prices at one interval, and most stages then keep their schedules.
+        self._entry = lru_cache(_RECENT_PLANS)(self._ends.entry)
+        self._sweeps = lru_cache(_RECENT_PLANS * len(self._bits))(self._find_sweeps)
 
     def estimate(self, interval: int, choose: Choose, slack: int = 0) -> FoldedPlan | None:
         """The plan in which `choose` picks each sweep, or None if the interval is too short.
@@ -110,7 +114,7 @@ class Planner:
         )
 
     def _plan(self, interval: int, choose: Choose, *, exact: bool) -> FoldedPlan | None:
-        if (entry := self._ends.entry(interval)) is None:
+        if (entry := self._entry(interval)) is None:
             return None
         pace = Pace(interval, entry.earliest, self._pipelining, exact)
         while plan := self._stages(entry, pace, choose):
@@ -143,7 +147,8 @@ class Planner:
         for name in self.network:
             match node := self.network[name]:
                 case Layer() | Pool():
-                    if not (sweeps := self._sweeps(name, node, flows, pace)):
+                    read = tuple(flows[source] for source in self.network.sources(name))
+                    if not (sweeps := self._sweeps(name, node, read, pace)):
                         return None
                     add(name, choose(name, sweeps))
                 case Output(is_class=True):
@@ -158,12 +163,12 @@ class Planner:
         exit_ = self._ends.exit(origin, flows[origin], pace.interval)
         return FoldedPlan(pace.interval, entry, stages, exit_, self._kept) if exit_ else None
 
-    def _sweeps(
-        self, name: str, node: Layer | Pool, flows: dict[str, Flow], pace: Pace
+    def _find_sweeps(
+        self, name: str, node: Layer | Pool, flows: tuple[Flow, ...], pace: Pace
     ) -> Sequence[LayerSweep | PoolSweep]:
         sources = {
-            source: (flows[source], edge.window or Window((1, 1, flows[source].size), (1, 1)))
-            for source, edge in self.network.sources(name).items()
+            source: (flow, edge.window or Window((1, 1, flow.size), (1, 1)))
+            for flow, (source, edge) in zip(flows, self.network.sources(name).items(), strict=True)
         }
         height, width, channels = (1, 1, *node.shape)[-3:]
         rest = (height, width, channels), sources, self._grains[name], pace

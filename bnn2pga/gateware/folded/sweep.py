@@ -1,10 +1,10 @@
 """The schedule of a layer or a pool: nested loops that sweep windows over its sources."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -193,6 +193,18 @@ class Sweep(ABC):
         is_in_order = scan.slides or (window.kernel[1], window.padding[1]) == (1, 0)
         is_even = columns % 2 == window.image[1] % 2 == 0
         return prod(inner) == window.stride[1] == 1 and is_in_order and is_even and not scan.kept
+
+    @cached_property
+    def with_one_port(self) -> list[Self]:
+        """The same with each buffer that allows it on one port, and with all of those."""
+        able = [
+            frozenset([source])
+            for source, scan in self.scans.items()
+            if self.reads_pairs(source) and not scan.source.elastic
+            if self.buffers[source].depth > 2
+        ]
+        choices = [*able, frozenset().union(*able)] if len(able) > 1 else able
+        return [replace(self, single_ported=sources) for sources in choices]
 
     def occupancy(self, source: str) -> int:
         """The clocks for which one row has a source's buffer in use, from its first write."""

@@ -18,13 +18,7 @@ from tests.gateware.folded import samples
 from tests.gateware.folded.test_folded import check
 
 UP5K = DEVICES["ice40-up5k"]
-WIDE = samples.filter_(24, levels=256, width=2400)  # its lines take more block RAMs than there are
-
-
-def able(sweep):
-    scans = sweep.scans.items()
-    paired = (name for name, scan in scans if sweep.reads_pairs(name) and not scan.source.elastic)
-    return frozenset(name for name in paired if sweep.buffers[name].depth > 2)
+WIDE = samples.filter_(12, levels=256, width=2100)  # its lines take more block RAMs than there are
 
 
 @pytest.mark.parametrize(
@@ -39,8 +33,7 @@ def test_buffers_with_one_port_are_exact_and_on_time(seed):
     )[seed % 3]
 
     def pick(_, sweeps):
-        sweep = rng.choice([*filter(able, sweeps)] or sweeps)
-        return replace(sweep, single_ported=able(sweep))
+        return rng.choice([each for sweep in sweeps for each in sweep.with_one_port] or sweeps)
 
     planner = Planner(network, paced=seed % 2 == 0)
     plan = planner.exact(planner.estimate(interval, pick))
@@ -52,12 +45,12 @@ def test_lines_that_outgrow_the_block_rams_move_to_the_large_ones():
     design = next(fit.candidates(WIDE, Hardware(target=UP5K.name)))
     assert 0 < design.cost.large_rams <= UP5K.large_rams
     assert design.cost.block_rams <= UP5K.block_rams and design.cost.cells < 1500
-    assert design.plan.occupancy <= design.plan.interval < 1.25 * 24 * 2400
+    assert design.plan.occupancy <= design.plan.interval < 1.25 * 12 * 2100
 
 
 def test_an_interval_is_kept_with_large_rams():
-    design = next(fit.candidates(WIDE, Hardware(target=UP5K.name, interval=70_000)))
-    assert design.cost.large_rams and design.plan.interval <= 70_000
+    design = next(fit.candidates(WIDE, Hardware(target=UP5K.name, interval=32_000)))
+    assert design.cost.large_rams and design.plan.interval <= 32_000
 
 
 def test_block_rams_are_taken_while_there_are_enough():
@@ -73,16 +66,15 @@ def test_a_device_without_them_gets_none():
 @pytest.fixture
 def few_block_rams(monkeypatch):
     """An UP5K on which a small image needs the large RAMs."""
-    monkeypatch.setitem(DEVICES, UP5K.name, replace(UP5K, block_rams=2))
+    monkeypatch.setitem(DEVICES, UP5K.name, replace(UP5K, block_rams=3))
     monkeypatch.setattr("bnn2pga.gateware.folded.planner.STORED_BITS", 0)
-    for module in ("fit_stages", "fit_folded"):
-        monkeypatch.setattr(f"bnn2pga.flow.{module}.LARGE_BUFFER", 512)
+    monkeypatch.setattr("bnn2pga.flow.fit_stages._LARGE_BUFFER", 512)
     return samples.filter_(12, levels=256, width=32)
 
 
 @pytest.mark.slow
 def test_their_verilog_is_proved_unless_a_write_can_meet_a_read(tmp_path, few_block_rams):
-    design, _ = write_design(tmp_path, few_block_rams, arch="folded", target=UP5K.name)
+    design, _ = write_design(tmp_path, few_block_rams, target=UP5K.name, interval=560)
     assert design.manifest.details.predicted_large_rams
     assert verify_design(design).passed
     assert prove_design(design).verdict == "proved"
@@ -97,7 +89,7 @@ def test_their_verilog_is_proved_unless_a_write_can_meet_a_read(tmp_path, few_bl
 @needs_icarus
 @pytest.mark.slow
 def test_yosys_infers_them_and_their_unknown_contents_do_no_harm(tmp_path, few_block_rams):
-    compiled = bnn2pga.compile(few_block_rams, arch="folded", target=UP5K.name, out=tmp_path)
+    compiled = bnn2pga.compile(few_block_rams, target=UP5K.name, interval=560, out=tmp_path)
     assert bnn2pga.verify(tmp_path, simulator="icarus").ok
     made = bnn2pga.synth(tmp_path)
     assert made.large_rams == made.primitives["SB_SPRAM256KA"] == compiled.predicted_large_rams > 0

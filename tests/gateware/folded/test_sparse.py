@@ -2,12 +2,14 @@
 import random
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from bnn2pga.checks import verify_design
 from bnn2pga.checks.proof import prove_design
 from bnn2pga.flow import fit
 from bnn2pga.gateware.folded import Planner
+from bnn2pga.network import Edge, Network, Window
 from bnn2pga.options import Hardware
 from tests import networks
 from tests.checks.designs import write_design
@@ -18,9 +20,18 @@ from tests.gateware.folded.test_folded import check
 INT8 = range(-127, 128)
 SHAPES = (
     lambda: samples.dense((37, 19, 5), 5, samples.THREE_BIT, 3, is_class=False),
-    lambda: samples.dense((45, 14, 4), is_class=False),
+    lambda: samples.dense((45, 14, 4), 16, is_class=False),
     lambda: samples.residual(side=2, channels=5),
 )
+
+
+def convolution():
+    rng, network, image = np.random.default_rng(0), Network(), (4, 4, 5)
+    network.add("x", networks.plain_input(image, 256))
+    edge = Edge(rng.choice(INT8, (6, 3, 3, 5)), Window(image, (3, 3), padding=(1, 1)))
+    return networks.add_output(
+        network, networks.add_layer(network, "a", (4, 4, 6), {"x": edge}, rng, 3)
+    )
 
 
 def is_sparse(stage):
@@ -79,9 +90,7 @@ def test_a_pruned_network_is_much_smaller_at_the_same_rate():
             64,
             marks=pytest.mark.slow,
         ),
-        pytest.param(
-            thinned(samples.residual(side=3, channels=8), 0.1), "ecp5", 600, marks=pytest.mark.slow
-        ),
+        pytest.param(thinned(convolution(), 0.1), "ecp5", 640, marks=pytest.mark.slow),
     ],
 )
 def test_the_verilog_of_a_sparse_layer_is_proved(tmp_path, network, target, interval):
