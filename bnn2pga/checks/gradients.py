@@ -1,13 +1,15 @@
 """Which way the inputs move a sum: gradients through a network with its steps smoothed."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import assert_never
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from bnn2pga.network import Edge, Input, Ints, Layer, Network, Output, Pool, Table
+from bnn2pga.network import Edge, Input, Ints, Layer, Network, Output, Pool
+from bnn2pga.network.arithmetic import activate
 from bnn2pga.network.usage import pool_elements
 
 Gradients = NDArray[np.float32]  # (rows, elements)
@@ -65,13 +67,13 @@ def _through_layer(
 ) -> dict[str, Gradients]:
     """By source, from the `gradient` at a layer's codes and the `seed` at its sums."""
     layer, parts = network.layers[name], {}
-    apply = layer.activation.apply
+    apply = partial(activate, layer)
     smooth = gradient * ((apply(sums + blur) - apply(sums - blur)) / (2 * blur)).astype(np.float32)
     at_sums = np.zeros_like(gradient) if seed is None else seed
     for source, edge in network.sources(name).items():
         assert edge.weights is not None
         fan_in = np.count_nonzero(edge.weights, axis=-1).max()
-        if edge.window or fan_in > _LUT_INPUTS or not isinstance(layer.activation, Table):
+        if edge.window or fan_in > _LUT_INPUTS or not layer.table:
             parts[source] = _through_weights(layer, edge, smooth + at_sums)
             continue
         parts[source], neurons = _through_weights(layer, edge, at_sums), np.arange(layer.size)

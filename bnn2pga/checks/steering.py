@@ -14,6 +14,7 @@ import numpy as np
 
 from bnn2pga.network import Bools, Floats, Ints, Linear, Network, Table, Thresholds
 from bnn2pga.network.arithmetic import pick
+from bnn2pga.network.tiled import by_class
 
 from .gradients import Gradients, input_gradients
 from .judge import Rows
@@ -73,15 +74,15 @@ class _Search:
         for name, layer in self.network.layers.items():
             low, high = (bound[:, None] for bound in self.network.sum_range(name))
             ends.append(self._sum_goals(name, np.hstack([low, high]), low < high))
-            match activation := layer.activation:
+            activation, rows, beside = by_class(layer)
+            match activation:
                 case Linear():
                     continue
                 case Thresholds(levels) | Table(levels):
                     columns = self.rng.permutation(levels.shape[-1])[: -(-_GOALS // layer.size)]
                 case _:
                     assert_never(activation)
-            levels = np.broadcast_to(levels[..., columns], (*layer.shape, len(columns)))
-            levels = levels.reshape(layer.size, len(columns))
+            levels = levels[..., columns][rows[:, None], beside].reshape(layer.size, len(columns))
             reachable = (low < levels) & (levels <= high)
             steps += [self._sum_goals(name, levels - side, reachable) for side in (0, 1)]
         for name in self.classes:
@@ -233,12 +234,11 @@ def steered_rows(network: Network, random: Rows, limit: int, work_per_row: int) 
     search, step = _Search(network), network.rows_at_once
     starts = random[: min(_STARTS, step)].astype(np.int64)
     parts = [random[:0]]
-    if not search.width:
+    if not search.width or (moves := _WORK // work_per_row) < _USUAL_ROUNDS:
         return parts[0]
     values = search.state(starts).values
     (goals, urgent), spread = search.goals(), values.std(axis=0)
     nearest, distance = search.nearest(values, goals)
-    moves = _WORK // work_per_row
     missed = np.flatnonzero(distance)[: min(limit, moves // _USUAL_ROUNDS)]
     for first in range(0, len(missed), step):
         part = missed[first : first + step]

@@ -4,7 +4,8 @@ from math import prod
 
 import numpy as np
 
-from bnn2pga.network import Layer, Network
+from bnn2pga.network import Ints, Layer, Network
+from bnn2pga.network.tiled import Tiled
 
 from .judge import Rows
 from .steering import steered_rows
@@ -13,6 +14,7 @@ EXHAUSTIVE_ROWS = 1 << 16
 _RANDOM_ROWS = 8192
 _FEWEST_ROWS = 16
 _BASE_ROWS, _ROWS_PER_WEIGHT = 8192, 6
+_PATCH = 23, 29  # primes, which share no factor with a stride or a buffer's depth
 _CODES_HELD = 1 << 24
 _REFERENCE_WORK = 1 << 32  # in products
 
@@ -45,6 +47,23 @@ def random_rows(network: Network, count: int) -> Rows:
     lean[1:4:2] = [[-1], [1]][: count // 2]
     forced = rng.random(rows.shape, np.float32) < np.abs(lean)
     return np.where(forced, top.astype(np.uint16) * (lean > 0), rows)
+
+
+def patterned_rows(network: Network, count: int) -> tuple[Ints, Ints]:
+    """Seeded rows in which an image repeats a random patch, and their results.
+
+    The reference then takes the same time for an image of any size.
+    """
+    rng, inputs, rows = np.random.default_rng(0), {}, []
+    for name, node in network.inputs.items():
+        windows = (edge.window for *_, edge in network.graph.out_edges(name, data="edge"))
+        *size, channels = next((window.image for window in windows if window), (1, 1, node.size))
+        patch = np.minimum(size, _PATCH)
+        core = rng.integers(0, node.levels, (count, *patch, channels))
+        inputs[name] = Tiled(core, *map(np.mod, map(np.arange, size), patch))
+        rows.append(np.empty((count, node.size), np.int64))
+        rows[-1][:, node.model_order] = inputs[name].flat
+    return np.hstack(rows), network.run_tiled(inputs)
 
 
 def all_rows(network: Network) -> Rows:

@@ -8,7 +8,7 @@ from bnn2pga.tools.netlist import model_text
 
 from .bus.harness import clocks_per_row
 from .ports import port_widths
-from .stimulus import all_rows, input_count, random_rows, work_per_row
+from .stimulus import all_rows, input_count, patterned_rows, random_rows, work_per_row
 from .templates import render
 
 _ROWS = range(4, 257)
@@ -22,9 +22,12 @@ def testbench_files(manifest: Manifest, network: Network, verilog: str) -> dict[
     clocks = clocks_per_row(manifest) if manifest.bus else manifest.interval
     work = work_per_row(network) + _WORK_PER_CLOCK * clocks
     count = min(max(_WORK // work, _ROWS[0]), _ROWS[-1])
-    count = 2 if len(manifest.input.order) >= _LARGE_ROW else count
-    few = input_count(network) <= count
-    rows = (all_rows(network) if few else random_rows(network, count)).astype(np.int64)
+    if len(manifest.input.order) >= _LARGE_ROW:
+        rows, results = patterned_rows(network, 2)
+    else:
+        few = input_count(network) <= count
+        rows = (all_rows(network) if few else random_rows(network, count)).astype(np.int64)
+        results = network.run(rows)
     ports, top = port_widths(manifest.stream_core), manifest.top
     data = ("x", "y") if manifest.interface == "comb" else ("s_axis_tdata", "m_axis_tdata")
     models = model_text(manifest.family, verilog)
@@ -41,7 +44,7 @@ def testbench_files(manifest: Manifest, network: Network, verilog: str) -> dict[
     files = {
         f"{top}_tb.v": bench,
         f"{top}_tb_inputs.hex": _vectors(manifest.input, rows),
-        f"{top}_tb_expected.hex": _vectors(manifest.output, network.run(rows)),
+        f"{top}_tb_expected.hex": _vectors(manifest.output, results),
     }
     return files | ({f"{top}_tb_cells.vh": models} if models else {})
 

@@ -204,6 +204,6 @@ def _entry(plan: FoldedPlan, prices: Prices) -> Cost:
 
 
 def _exit(plan: FoldedPlan, prices: Prices) -> Cost:
-    fifo, words = plan.exit.fifo, len(plan.exit.flow.times)
+    fifo, words = plan.exit.fifo, plan.exit.flow.words
     counters = prices.counter(2 * fifo.depth) * 2 + prices.counter(words)
     return prices.memory(fifo) + counters + _converter(plan.exit.converter, prices)

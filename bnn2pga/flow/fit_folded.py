@@ -20,8 +20,8 @@ from .fit_stages import has_large_buffer, smallest, with_dsps, with_large_rams
 from .prices import Cost, Prices, total
 
 # How much of a device to aim for. The tools' time grows steeply with share and size, so large
-# devices get the smaller share.
-_LEAST_SHARE, _MOST_SHARE, _QUICK_CELLS = 0.55, 0.8, 16_000
+# devices get the smaller share, and beyond `_MOST_CELLS` routing may never end.
+_LEAST_SHARE, _MOST_SHARE, _QUICK_CELLS, _MOST_CELLS = 0.55, 0.8, 16_000, 25_000
 # Factors on the worth of a block RAM. A device's blocks are there anyway, so they start cheap, and
 # grow dearer until the design takes no more of them than there are.
 _CHEAPEST_BLOCKS, _DEAREST_BLOCKS, _BISECTIONS = 0.25, 256, 7
@@ -177,6 +177,7 @@ class FoldedFit:
         device = DEVICES.get(target)
         if device and not interval:
             share = min(max(_QUICK_CELLS / device.cells, _LEAST_SHARE), _MOST_SHARE)
+            share = min(share, _MOST_CELLS / device.cells)
             rooms = self.room(device, share), self.room(device)
             design = next(filter(None, (self._fastest(device, room) for room in rooms)), None)
         else:

@@ -24,18 +24,20 @@ def assign_sites(
 ) -> dict[str, str]:
     """A site for each block RAM that belongs to one of the `modules`.
 
-    Blocks have Yosys's names, such as `core.conv1.weights.0.17`. The modules come in the order of
+    Blocks have Yosys's names, such as `core.conv1.weights.0.17` or `core.conv1.weights_4.0.0`.
+    The modules come in the order of
     the data, each with its share of the chip's logic cells.
     """
     memories: dict[str, dict[str, list[str]]] = {module: defaultdict(list) for module in modules}
     for block in sorted(blocks, key=lambda block: (len(block), block)):
         if module := next((part for part in block.split(".")[::-1] if part in modules), None):
-            memories[module][block.rstrip(".0123456789")].append(block)
+            memories[module][block.rstrip("._0123456789")].append(block)
     counts = np.array([sum(map(len, own.values())) for own in memories.values()])
     # A layer with more logic than RAM keeps some sites empty, to have room for that logic.
     empty = np.maximum(np.array([*modules.values()]) * len(sites) * 2 - counts, 0)
     empty *= min(1, (len(sites) - counts.sum()) / max(1, empty.sum()))
-    pulls, places, layers, start = np.zeros((len(sites), len(sites))), {}, [], 0
+    places: dict[str, int] = {}
+    pulls, layers, start = np.zeros((len(sites), len(sites))), [], 0
     for own, size in zip(memories.values(), counts + empty.astype(int), strict=True):
         layer, masses = slice(start, start + size), np.zeros(len(sites))
         masses[layer] = 1

@@ -13,6 +13,7 @@ from bnn2pga.gateware.lib.macro import ROUTED_REGISTER, FlipFlops, Macro, Pipeli
 from bnn2pga.targets import Family, InferredCosts, family_for
 
 _MULTIPLEXER = 0.75  # LUT4s per input and bit of a wide multiplexer
+_SLOW = 2  # times its cells, that a multiplexer behind a block RAM is worth avoiding
 # Per cell of a compressor tree: the registers behind cells, and those of bits that only wait.
 _PIPELINED, _PASSING = 0.55, 0.3
 _ENDS = 1.9  # times a chain's overhead, as a carry out removes no bit; fitted to built PEs
@@ -125,7 +126,8 @@ class Prices:
     def placement(self, store: Store) -> RamStyle:
         """Where a memory costs what `memory` says."""
         style = self._cheapest(store)[0] if self._costs.measured else None
-        return RamStyle(style, self.family.filled_block_ram)
+        columns = self._unsliced(store) if style == "block" else None
+        return RamStyle(style, self.family.filled_block_ram, columns)
 
     def _cheapest(self, store: Store) -> tuple[str, Cost]:
         ways = [self._buffer(store) if store.written else ("logic", self._table(store))]
@@ -150,6 +152,22 @@ class Prices:
             )
         return "distributed", Cost(self._costs.lut_ram(width, depth), 0, width)
 
+    def _unsliced(self, store: Store) -> int | None:
+        """The width of a block that holds a table's whole depth, if such blocks are worth it.
+
+        Yosys saves blocks by multiplexing shallow ones, but behind a slow block that limits Fmax.
+        """
+        ram = self._costs.block_ram
+        tiling = tile(store, ram)
+        width = next((w for n, w in enumerate(ram.widths) if ram.depth << n >= store.depth), None)
+        if store.written or ram.must_be_filled or tiling.slices == 1 or width is None:
+            return None
+        more = ceil_div(store.width, width) - tiling.blocks
+        saved = _SLOW * _MULTIPLEXER * store.width * (tiling.slices - 1)
+        return width if more * self.block_cells <= saved else None
+
     def _blocks(self, store: Store) -> Cost:
+        if width := self._unsliced(store):
+            return Cost(block_rams=ceil_div(store.width, width))
         tiling = tile(store, self._costs.block_ram)
         return Cost(_MULTIPLEXER * store.width * (tiling.slices - 1), tiling.blocks)

@@ -4,6 +4,7 @@ The arrays of an activation have one entry per channel, or one per element of th
 as `(rows, elements)`, with the channel running fastest.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Ints = NDArray[np.int64]
+Change = Callable[[Ints], Ints]
 
 _FEW_STEPS = 16  # up to here, a pass over all sums per step beats a search per channel
 
@@ -20,6 +22,15 @@ class Linear:
     """The code is the sum plus `bias`, which is never negative."""
 
     bias: Ints
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of the neurons that have constants of their own."""
+        return self.bias.shape
+
+    def changed(self, change: Change) -> "Linear":
+        """With the same `change` of each array, along the axes of the neurons."""
+        return Linear(change(self.bias))
 
     def apply(self, sums: Ints) -> Ints:
         return (sums.reshape(-1, self.bias.size) + self.bias.ravel()).reshape(sums.shape)
@@ -38,6 +49,13 @@ class Thresholds:
     """The code is how many of the `steps` the sum reaches. They rise along the last axis."""
 
     steps: Ints
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.steps.shape[:-1]
+
+    def changed(self, change: Change) -> "Thresholds":
+        return Thresholds(change(self.steps))
 
     def apply(self, sums: Ints) -> Ints:
         steps, count = _rows(self.steps), self.steps.shape[-1]
@@ -79,6 +97,13 @@ class Table:
         """
         codes = np.asarray(codes, np.int64)
         return cls(np.zeros_like(codes[..., 1:]) + np.arange(1, codes.shape[-1]), codes)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.steps.shape[:-1]
+
+    def changed(self, change: Change) -> "Table":
+        return Table(change(self.steps), change(self.codes))
 
     def apply(self, sums: Ints) -> Ints:
         return self.codes.ravel()[self._entries(sums)]

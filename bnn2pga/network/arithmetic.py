@@ -1,8 +1,10 @@
 """What one node computes, on rows of codes."""
 
+from operator import itemgetter
+
 import numpy as np
 
-from .nodes import Edge, Ints, Layer, Output, Pool
+from .nodes import Edge, Floats, Ints, Layer, Output, Pool
 
 # A layer of LUT neurons is mostly zeros. Skipping them beats BLAS below this share of weights,
 # in a product of so many terms that importing SciPy pays.
@@ -21,17 +23,21 @@ def edge_sums(layer: Layer, edge: Edge, codes: Ints) -> Ints:
     if edge.window is None:
         return (values @ weights.T).astype(np.int64)
     height, width, channels = layer.shape
-    depth = weights.shape[-1]
-    groups = edge.window.image[2] // depth
-    image = values.reshape(len(codes), *edge.window.image[:2], groups, depth)
-    kernels = weights.reshape(groups, channels // groups, -1, depth)
+    image = values.reshape(len(codes), *edge.window.image)
+    kernels = weights.reshape(channels, -1, weights.shape[-1])
     sums = np.zeros((len(codes), height, width, channels))
     for tap, target, source in edge.window.taps(height, width):
-        part = sums[:, *target]
-        patch = image[:, *source].reshape(-1, groups, depth).transpose(1, 0, 2)
-        products = patch @ kernels[:, :, tap].transpose(0, 2, 1)
-        part += products.transpose(1, 0, 2).reshape(part.shape)
+        sums[:, *target] += tap_sums(image[:, *source], kernels[:, tap])
     return sums.reshape(len(codes), layer.size).astype(np.int64)
+
+
+def tap_sums(pixels: Floats, weights: Floats) -> Floats:
+    """One tap's share of a convolution, whose weights there are `(channels, depth of a group)`."""
+    depth = weights.shape[1]
+    groups = pixels.shape[-1] // depth
+    patch = pixels.reshape(-1, groups, depth).transpose(1, 0, 2)
+    products = patch @ weights.reshape(groups, -1, depth).transpose(0, 2, 1)
+    return products.transpose(1, 0, 2).reshape(*pixels.shape[:-1], len(weights))
 
 
 def _is_sparse(weights: Ints, rows: int) -> bool:
@@ -54,7 +60,15 @@ def element_bias(layer: Layer) -> Ints:
 
 def activate(layer: Layer, sums: Ints) -> Ints:
     """The codes for `(rows, layer.size)` sums."""
-    return layer.activation.apply(sums)
+    if layer.row_classes is None:
+        return layer.activation.apply(sums)
+    # Class by class, since the thresholds of all elements together may not fit in memory.
+    lines = sums.reshape(len(sums), layer.shape[0], -1)
+    codes = np.empty_like(lines)
+    for kind in np.unique(layer.row_classes):
+        own, places = itemgetter((kind, layer.column_classes)), layer.row_classes == kind
+        codes[:, places] = layer.stored_activation.changed(own).apply(lines[:, places])
+    return codes.reshape(sums.shape)
 
 
 def pool(node: Pool, edge: Edge, codes: Ints) -> Ints:

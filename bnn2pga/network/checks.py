@@ -11,13 +11,15 @@ from bnn2pga.errors import InputError
 from .activations import Linear, Table, Thresholds
 from .nodes import Edge, Floats, Input, Ints, Layer, Node, Output, Pool, element_names
 
-Source = tuple[Edge, Node, Ints]  # the edge, the node that it leaves, and that node's top codes
+Source = tuple[Edge, Node, int]  # the edge, the node that it leaves, and that node's top code
 
 
 def check_node(name: str, node: Node, sources: list[Source]) -> None:
     try:
         _need(min(node.shape, default=1) >= 1, "it has no elements")
-        _need(node.size <= limits.ELEMENTS, f"it has over {limits.ELEMENTS:,} elements, the limit")
+        is_image = isinstance(node, Layer | Pool) and len(node.shape) == 3
+        most = limits.IMAGE_ELEMENTS if is_image else limits.ELEMENTS
+        _need(node.size <= most, f"it has over {most:,} elements, the limit")
         _need(bool(sources) != isinstance(node, Input), "inputs, and only inputs, have no sources")
         _need(not any(isinstance(s, Output) for _, s, _ in sources), "it reads an output")
         names = element_names(node)
@@ -72,8 +74,9 @@ def _check_input(node: Input) -> None:
     if node.wrap is not None:
         _need(node.wrap.shape == (node.size, 2), "it needs one start and period per element")
         _need(np.isfinite(node.wrap).all() and node.wrap[:, 1].min() >= 0, "a period is wrong")
-    order = np.sort(_integers(node.model_order, "order"), axis=None)
-    _need(np.array_equal(order, np.arange(node.size)), "its order must list each element once")
+    if node.order is not None:
+        order = np.sort(_integers(node.order, "order"), axis=None)
+        _need(np.array_equal(order, np.arange(node.size)), "its order must list each element once")
 
 
 def _check_window(edge: Edge, node: Layer | Pool, source: Node) -> None:
@@ -88,12 +91,23 @@ def _check_window(edge: Edge, node: Layer | Pool, source: Node) -> None:
     _need(taps <= limits.WEIGHTS, f"its windows cover over {limits.WEIGHTS:,} places, the limit")
 
 
+def _constant_shapes(node: Layer) -> list[tuple[int, ...]]:
+    if node.row_classes is None and node.column_classes is None:
+        return [node.shape, node.shape[-1:]]
+    lines = [_integers(own, "classes") for own in (node.row_classes, node.column_classes)]
+    is_whole = node.is_convolution and [own.shape for own in lines] == [
+        (n,) for n in node.shape[:2]
+    ]
+    _need(is_whole and min(map(np.min, lines)) >= 0, "it needs a class for each row and column")
+    return [(*(int(own.max()) + 1 for own in lines), node.shape[2])]
+
+
 def _check_activation(node: Layer) -> Ints:
     """The constants that the layer's sums meet."""
     given = [form for form in (node.thresholds, node.bias, node.table) if form is not None]
     _need(len(given) == 1, "it needs one of thresholds, a bias and a table")
-    shapes = node.shape, node.shape[-1:]
-    match activation := node.activation:
+    shapes = _constant_shapes(node)
+    match activation := node.stored_activation:
         case Linear(bias):
             _need(_integers(bias, "bias").shape in shapes, "its bias does not match its shape")
             return bias
@@ -134,7 +148,7 @@ def _check_layer(node: Layer, sources: list[Source]) -> None:
             _need(edge.window is None, "a dense layer has no window")
             _need(weights.shape == (node.size, source.size), "its weights do not match its source")
         rows = np.abs(weights.reshape(len(weights), -1), dtype=np.float64)
-        reach += rows.sum(axis=1).max() * max(1, int(top.max()))
+        reach += rows.sum(axis=1).max() * max(1, top)
     _need(
         max(reach, np.abs(constants, dtype=np.float64).max(initial=0) / 4) <= limits.SUM,
         f"its sums are too wide for exact arithmetic (over {limits.SUM.bit_length() - 1} bits); "
@@ -150,8 +164,8 @@ def _check_pool(node: Pool, sources: list[Source]) -> None:
     channels = node.shape[2]
     _need(edge.window.image[2] == channels, "a pool keeps its source's channels")
     _need(node.is_max.shape == (channels,), "it needs one choice of max or min per channel")
-    pixels = edge.window.pixels(*node.shape[:2])
-    _need((pixels.max(axis=1) >= 0).all(), "a window holds only padding")
+    lines = (edge.window.places(axis, node.shape[axis]) for axis in range(2))
+    _need(all(own.max(axis=1).min() >= 0 for own in lines), "a window holds only padding")
 
 
 def _check_output(node: Output, sources: list[Source]) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from math import prod
 from typing import Any, assert_never
 
 import networkx as nx
@@ -10,9 +11,11 @@ import numpy as np
 from bnn2pga import limits
 from bnn2pga.errors import InputError
 
-from . import arithmetic
+from . import arithmetic, tiled
+from .activations import ActivationFunction
 from .checks import check_node
 from .nodes import Edge, Input, Ints, Layer, Node, Output, Pool, bits_for
+from .tiled import Tiled
 
 _CHUNK_CODES = 1 << 22  # codes held at once while running many rows
 
@@ -27,8 +30,10 @@ class Dag:
 
     def __init__(self) -> None:
         self.graph = nx.DiGraph()
-        self._ranges: dict[str, tuple[Ints, Ints]] = {}
-        self._sum_ranges: dict[str, tuple[Ints, Ints]] = {}
+        # Each as two images: the lowest values, and the highest.
+        self._ranges: dict[str, Tiled] = {}
+        self._sum_ranges: dict[str, Tiled] = {}
+        self._tops: dict[str, int] = {}
         self.weight_count = 0
 
     def add(self, name: str, node: Node, sources: Mapping[str, Edge] | None = None) -> str:
@@ -44,9 +49,10 @@ class Dag:
                 f"node {name!r} takes the network past the limit of {limits.WEIGHTS:,} weights "
                 f"and {limits.NODES:,} nodes; use a smaller model"
             )
-        inputs = [(edge, self[source], self._ranges[source][1]) for source, edge in sources.items()]
+        inputs = [(edge, self[source], self.top(source)) for source, edge in sources.items()]
         check_node(name, node, inputs)
         self._ranges[name] = self._find_range(name, node, sources)
+        self._tops[name] = int(self._ranges[name].core[1].max())
         self.weight_count += weights
         self.graph.add_node(name, node=node)
         self.graph.add_edges_from((s, name, {"edge": edge}) for s, edge in sources.items())
@@ -79,19 +85,34 @@ class Dag:
 
     def code_range(self, name: str) -> tuple[Ints, Ints]:
         """The lowest and highest code of each element, by interval arithmetic."""
-        return self._ranges[name]
+        low, high = self._ranges[name].flat
+        return low, high
 
     def sum_range(self, name: str) -> tuple[Ints, Ints]:
         """The lowest and highest sum of each neuron of a layer."""
-        return self._sum_ranges[name]
+        low, high = self._sum_ranges[name].flat
+        return low, high
+
+    def tiled_range(self, name: str) -> Tiled:
+        """The `code_range` as two images, in a form that does not grow with them."""
+        return self._ranges[name]
+
+    def channel_sum_range(self, name: str) -> tuple[Ints, Ints]:
+        """The lowest and highest sum of each channel of a layer, over all its positions."""
+        low, high = self._sum_ranges[name].core
+        return low.min(axis=(0, 1)), high.max(axis=(0, 1))
+
+    def top(self, name: str) -> int:
+        """The highest code that the node can give."""
+        return self._tops[name]
 
     def size(self, name: str) -> int:
         """How many codes the node gives; 1 for a class."""
-        return len(self._ranges[name][0])
+        return prod(self._ranges[name].image)
 
     def bits(self, name: str) -> int:
         """The width that holds every reachable code of the node."""
-        return bits_for(self._ranges[name][1].max())
+        return bits_for(self.top(name))
 
     @property
     def input_levels(self) -> Ints:
@@ -115,7 +136,7 @@ class Dag:
                     codes[name] = rows[:, start + node.model_order].astype(np.int64)
                     start += node.size
                 case Layer():
-                    codes[name] = node.activation.apply(self.sums(name, codes))
+                    codes[name] = arithmetic.activate(node, self.sums(name, codes))
                 case Output(is_class=True):
                     codes[name] = _select(node, self.sources(name), codes).argmax(axis=1)[:, None]
                 case Pool() | Output():
@@ -138,35 +159,63 @@ class Dag:
             result[start : start + step] = np.hstack([codes[name] for name in outputs])
         return result
 
-    def _find_range(self, name: str, node: Node, sources: dict[str, Edge]) -> tuple[Ints, Ints]:
+    def run_tiled(self, inputs: Mapping[str, Tiled]) -> Ints:
+        """The same for inputs whose lines repeat, in their nodes' order, and with far less work."""
+        codes = dict(inputs)
+        for name, node in self.graph.nodes("node"):
+            parts = [(edge, codes[source]) for source, edge in self.sources(name).items()]
+            if isinstance(node, Layer):
+                sums, activation = _tiled_sums(node, parts)
+                codes[name] = sums.changed(activation.apply)
+            elif not isinstance(node, Input):
+                codes[name] = _tiled_choice(node, parts)
+        results = ((node, codes[name].flat) for name, node in self.outputs.items())
+        return np.hstack(
+            [own.argmax(1, keepdims=True) if n.is_class else own for n, own in results]
+        )
+
+    def _find_range(self, name: str, node: Node, sources: dict[str, Edge]) -> Tiled:
         if isinstance(node, Input):
-            return np.zeros(node.size, np.int64), np.full(node.size, node.levels - 1)
+            return Tiled.uniform(np.array([0, node.levels - 1]), (1, 1, node.size))
         if isinstance(node, Output) and node.is_class:
-            return np.array([0]), np.array([node.size - 1])
-        bounds = {source: np.stack(self._ranges[source]) for source in sources}
+            return Tiled.uniform(np.array([0, node.size - 1]), (1, 1, 1))
         if not isinstance(node, Layer):
-            low, high = _select(node, sources, bounds)
-            return low, high
-        sums = np.zeros((2, node.size), np.int64)
+            return _tiled_choice(node, [(edge, self._ranges[s]) for s, edge in sources.items()])
+        parts = []
         for source, edge in sources.items():
             assert edge.weights is not None
-            rising = replace(edge, weights=np.maximum(edge.weights, 0))
-            falling = replace(edge, weights=np.minimum(edge.weights, 0))
-            sums += arithmetic.edge_sums(node, rising, bounds[source])
-            sums += arithmetic.edge_sums(node, falling, bounds[source][::-1])
-        low, high = node.activation.code_range(sums[0], sums[1])
-        if low.min() < 0:
+            ends = self._ranges[source]
+            parts.append((replace(edge, weights=np.maximum(edge.weights, 0)), ends))
+            swapped = replace(ends, core=ends.core[::-1])
+            parts.append((replace(edge, weights=np.minimum(edge.weights, 0)), swapped))
+        sums, activation = _tiled_sums(node, parts)
+        codes = sums.changed(lambda ends: activation.code_range(*ends))
+        if codes.core[0].min() < 0:
             raise InputError(f"layer {name!r} can give a negative code; raise its bias")
-        self._sum_ranges[name] = sums[0], sums[1]
-        return low, high
+        self._sum_ranges[name] = sums
+        return codes
 
     def __str__(self) -> str:
         lines = []
         for name, node in self.graph.nodes("node"):
             kind, shape = type(node).__name__.lower(), "×".join(map(str, node.shape))
             origin = f" <- {', '.join(self.sources(name))}" if self.sources(name) else ""
-            lines.append(f"{name}: {kind} {shape}, codes 0..{self._ranges[name][1].max()}{origin}")
+            lines.append(f"{name}: {kind} {shape}, codes 0..{self.top(name)}{origin}")
         return "\n".join(lines)
+
+
+def _tiled_sums(layer: Layer, parts: list[tuple[Edge, Tiled]]) -> tuple[Tiled, ActivationFunction]:
+    if layer.is_convolution:
+        return tiled.convolved(layer, parts)
+    sums = sum(arithmetic.edge_sums(layer, edge, source.flat) for edge, source in parts)
+    return Tiled.vectors(np.asarray(sums)), layer.activation
+
+
+def _tiled_choice(node: Pool | Output, parts: list[tuple[Edge, Tiled]]) -> Tiled:
+    if isinstance(node, Pool):
+        return tiled.pooled(node, *parts[0])
+    # A copy, so that the source does not keep what may be a large image.
+    return Tiled.vectors(arithmetic.pick(node, [(e, replace(own).flat) for e, own in parts]))
 
 
 def _select(node: Pool | Output, sources: dict[str, Edge], codes: Mapping[str, Ints]) -> Ints:

@@ -6,10 +6,11 @@ from typing import Literal, assert_never
 
 import numpy as np
 
-from .activations import Linear, Table, Thresholds
+from .activations import ActivationFunction, Linear, Table, Thresholds
 from .graph import Network
 from .neurons import element_name
 from .nodes import Bools, Edge, Input, Ints, Layer, Output, Pool, kind_of
+from .tiled import by_class
 from .usage import used
 
 FindingKind = Literal["never fires", "always fires", "constant", "duplicate", "unused"]
@@ -82,7 +83,7 @@ def _node_facts(network: Network, name: str, counts: dict[str, int]) -> NodeFact
     node, sources = network[name], network.sources(name)
     blocks = [edge.weights for edge in sources.values() if edge.weights is not None]
     weights = sum(block.size for block in blocks)
-    levels = int(network.code_range(name)[1].max()) + 1
+    levels = network.top(name) + 1
     sparsity = weight_range = sum_range = None
     if isinstance(node, Layer):
         levels = levels if node.thresholds is None else node.thresholds.shape[-1] + 1
@@ -90,7 +91,7 @@ def _node_facts(network: Network, name: str, counts: dict[str, int]) -> NodeFact
         if node.written is not None:  # a person listed the weights, and left out the rest
             weights = sum(int(np.count_nonzero(block)) for block in blocks)
         weight_range = min(int(b.min()) for b in blocks), max(int(b.max()) for b in blocks)
-        low, high = network.sum_range(name)
+        low, high = network.channel_sum_range(name)
         sum_range = int(low.min()), int(high.max())
     return NodeFacts(
         name,
@@ -119,12 +120,15 @@ def _findings(
         return {}
     if isinstance(node, Input):
         return {"unused": dict.fromkeys(np.flatnonzero(~is_used).tolist())}
-    low, high = (codes.reshape(-1, node.shape[-1]) for codes in network.code_range(name))
+    low, high = network.tiled_range(name).core.reshape(2, -1, node.shape[-1])
     constant = low.min(axis=0) == high.max(axis=0)
-    unused = ~constant & ~is_used.reshape(low.shape).any(axis=0)
+    unused = ~constant & ~is_used.reshape(-1, node.shape[-1]).any(axis=0)
     duplicates: dict[int, _Detail] = {}
+    activation, *classes = by_class(node)
+    lows, highs = network.channel_sum_range(name)
     for index in np.flatnonzero(~constant & ~unused).tolist():
-        function = _function(network, name, node, index)
+        own = _function(network.sources(name), activation, index, lows[index], highs[index])
+        function = *(lines.tobytes() for lines in classes), own
         if function in seen:
             duplicates[index] = seen[function]
         else:
@@ -136,22 +140,23 @@ def _findings(
     }
 
 
-def _function(network: Network, name: str, layer: Layer, index: int) -> Hashable:
+def _function(
+    sources: dict[str, Edge], activation: ActivationFunction, index: int, low: int, high: int
+) -> Hashable:
     """Equal for neurons whose weights and thresholds differ by a common factor at most."""
     rows = {
         (source, edge.window, _group(edge, index)): edge.weights[index]
-        for source, edge in network.sources(name).items()
+        for source, edge in sources.items()
         if edge.weights is not None and edge.weights[index].any()
     }
     common = int(np.gcd.reduce([np.gcd.reduce(row, axis=None) for row in rows.values()] or [1]))
-    low, high = (sums[index :: layer.shape[-1]] for sums in network.sum_range(name))
 
     def reduced(steps: Ints) -> Ints:
-        clipped: Ints = steps[..., index, :].clip(low.min(), high.max() + 1)
+        clipped: Ints = steps[..., index, :].clip(low, high + 1)
         return -(-clipped // common)
 
     constants: list[Ints]
-    match activation := layer.activation:
+    match activation:
         case Linear(bias):
             common, constants = 1, [bias[..., index]]
         case Thresholds(steps):
@@ -161,7 +166,7 @@ def _function(network: Network, name: str, layer: Layer, index: int) -> Hashable
         case _:
             assert_never(activation)
     weights = frozenset((key, (row // common).tobytes()) for key, row in rows.items())
-    return layer.shape[:-1], weights, tuple((part.shape, part.tobytes()) for part in constants)
+    return weights, tuple((part.shape, part.tobytes()) for part in constants)
 
 
 def _group(edge: Edge, channel: int) -> int:

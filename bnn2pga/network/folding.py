@@ -34,9 +34,11 @@ def constant_sums(network: Network, name: str, wired: dict[str, Bools]) -> Ints:
     return sums
 
 
-def prune(network: Network) -> Network:
+def prune(network: Network, kept: dict[str, Bools] | None = None) -> Network:
     """The same function, with only the `kept_elements`."""
-    kept, result = kept_elements(network), Network()
+    kept, result = kept or kept_elements(network), Network()
+    if kept.keys() == set(network) and all(keep.all() for keep in kept.values()):
+        return network
     for name, keep in kept.items():
         node, edges = network[name], network.sources(name)
         if isinstance(node, Layer) and not node.is_convolution:
@@ -60,12 +62,14 @@ def kept_elements(network: Network) -> dict[str, Bools]:
     needed = set(network.inputs) | set(network.outputs)
     needed = needed.union(*(nx.ancestors(network.graph, name) for name in network.outputs))
     dense = {name for name, layer in network.layers.items() if not layer.is_convolution}
-    kept: dict[str, Bools] = {}
-    for name, live in live_elements(network).items():
-        if name in needed:
-            shrinks = dense >= {name, *needed.intersection(network.graph.successors(name))}
-            kept[name] = live | (not shrinks)
-            kept[name][0] |= not live.any()
+    kept = {name: np.ones(network.size(name), np.bool_) for name in network if name in needed}
+    readers = {name: needed.intersection(network.graph.successors(name)) for name in kept}
+    if not (shrinking := [name for name in kept if dense >= {name, *readers[name]}]):
+        return kept
+    live = live_elements(network)
+    for name in shrinking:
+        kept[name] = live[name]
+        kept[name][0] |= not live[name].any()
     # An idle neuron that stays must still be right, since the checks look at it.
     marks = used(network, kept)
     return {name: own | marks[name] & varying(network, name) for name, own in kept.items()}

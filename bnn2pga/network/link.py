@@ -76,6 +76,7 @@ def fingerprint(network: Network) -> int:
             case Layer():
                 facts += [node.thresholds, node.bias]
                 facts += [node.table.steps, node.table.codes] if node.table else []
+                facts += [] if node.row_classes is None else [node.row_classes, node.column_classes]
             case Pool():
                 facts += [node.is_max]
             case Output():

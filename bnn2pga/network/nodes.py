@@ -65,7 +65,8 @@ class Layer(_Node):
 
     A neuron's sum is `Σ weight·code` over all incoming edges, and its code is a function of that
     sum: the `activation`. Exactly one of `thresholds`, `bias` and `table` gives it, per channel or
-    per element with the layer's whole shape.
+    per element with the layer's whole shape. A convolution can also have it by class of position:
+    the pixel at `y, x` then takes the entry at `row_classes[y], column_classes[x]`.
 
     `written` is only for display. It holds each Boolean neuron's unit and bias as a person wrote
     them: the neuron fires where `unit·sum + bias > 0`.
@@ -76,6 +77,8 @@ class Layer(_Node):
     names: tuple[str, ...] | None = None
     table: Table | None = None
     written: Floats | None = None
+    row_classes: Ints | None = None
+    column_classes: Ints | None = None
 
     @classmethod
     def of(
@@ -96,6 +99,14 @@ class Layer(_Node):
 
     @property
     def activation(self) -> ActivationFunction:
+        """Per channel or per element."""
+        stored, rows, columns = self.stored_activation, self.row_classes, self.column_classes
+        if rows is None or columns is None:
+            return stored
+        return stored.changed(lambda constants: constants[rows[:, None], columns])
+
+    @property
+    def stored_activation(self) -> ActivationFunction:
         if self.thresholds is not None:
             return Thresholds(self.thresholds)
         if self.bias is not None:
@@ -166,16 +177,16 @@ class Window:
     dilation: tuple[int, int] = (1, 1)
     padding: tuple[int, int] = (0, 0)
 
+    def places(self, axis: int, count: int) -> Ints:
+        """The image's row or column under each tap, as `(count, taps)`, with -1 for padding."""
+        taps = np.arange(self.kernel[axis]) * self.dilation[axis] - self.padding[axis]
+        places = np.arange(count)[:, None] * self.stride[axis] + taps
+        return np.where((places >= 0) & (places < self.image[axis]), places, -1)
+
     def pixels(self, height: int, width: int) -> Ints:
         """The source pixel under each tap, as `(height·width, taps)`, with -1 for padding."""
-        rows, columns = (
-            np.arange(count)[:, None] * self.stride[axis]
-            + np.arange(self.kernel[axis]) * self.dilation[axis]
-            - self.padding[axis]
-            for axis, count in enumerate((height, width))
-        )
-        rows, columns = rows[:, None, :, None], columns[None, :, None, :]
-        inside = (rows >= 0) & (rows < self.image[0]) & (columns >= 0) & (columns < self.image[1])
+        rows, columns = self.places(0, height)[:, None, :, None], self.places(1, width)[:, None, :]
+        inside = (rows >= 0) & (columns >= 0)
         return np.where(inside, rows * self.image[1] + columns, -1).reshape(height * width, -1)
 
     def taps(self, height: int, width: int) -> Iterator["KernelTap"]:

@@ -19,12 +19,12 @@ from .activations import Table
 from .graph import Network, TrainedSize
 from .nodes import Edge, Input, Layer, Output, Pool, Window
 
-FORMAT = 2  # it only adds optional fields to format 1, so one reader serves both
+FORMAT = 3  # each one only adds optional fields, so one reader serves all
 
 _KINDS = {"input": Input, "layer": Layer, "pool": Pool, "output": Output}
 _ARRAY_TYPES: dict[str, type] = {
     **dict.fromkeys(("order", "thresholds", "bias", "weights", "picks"), np.int64),
-    **dict.fromkeys(("steps", "codes"), np.int64),
+    **dict.fromkeys(("steps", "codes", "row_classes", "column_classes"), np.int64),
     **dict.fromkeys(("scale", "offset", "cuts", "wrap", "written"), np.float64),
     **dict.fromkeys(("is_max", "missing"), np.bool_),
 }

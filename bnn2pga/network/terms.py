@@ -69,7 +69,7 @@ def range_texts(network: Dag, name: str) -> tuple[str, str]:
     if not isinstance(layer, Layer):
         return "", ""
     blocks = [e.weights for e in network.sources(name).values() if e.weights is not None]
-    sums = np.stack(network.sum_range(name))
+    sums = np.stack(network.channel_sum_range(name))
     if layer.written is None:
         ends = [int(pick(block)) for block in blocks for pick in (np.min, np.max)]
         return _span(ends), _span([int(sums.min()), int(sums.max())])

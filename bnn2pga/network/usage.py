@@ -6,6 +6,7 @@ import numpy as np
 
 from .dag import Dag
 from .nodes import Bools, Edge, Ints, Layer, Pool
+from .tiled import read_by
 
 
 def edge_blocks(layer: Layer, edge: Edge) -> Iterator[tuple[Ints, Ints, Ints]]:
@@ -37,28 +38,18 @@ def pool_elements(node: Pool, edge: Edge) -> Ints:
 
 def varying(network: Dag, name: str) -> Bools:
     """Which elements of a node can take more than one code."""
-    low, high = network.code_range(name)
-    result: Bools = low != high
+    result: Bools = network.tiled_range(name).changed(lambda ends: ends[0] != ends[1]).flat[0]
     return result
 
 
-def _read_by(layer: Layer, edge: Edge, live: Bools) -> Bools:
-    """The elements of an edge's source on which the layer's `live` neurons have a weight."""
-    assert edge.weights is not None
+def _read_by(node: Layer | Pool, edge: Edge, live: Bools) -> Bools:
+    """The elements of an edge's source on which the node's `live` ones depend."""
     if edge.window is None:
+        assert edge.weights is not None
         return np.asarray(edge.weights[live].any(axis=0))
-    height, width, channels = layer.shape
-    rows, columns, source_channels = edge.window.image
-    depth = edge.weights.shape[-1]
-    groups = source_channels // depth
-    kernels = (edge.weights != 0).reshape(groups, channels // groups, -1, depth).astype(np.float32)
-    neurons = live.reshape(height, width, channels).astype(np.float32)
-    read = np.zeros((rows, columns, source_channels), np.bool_)
-    for tap, target, source in edge.window.taps(height, width):
-        readers = neurons[target].reshape(-1, groups, channels // groups).transpose(1, 0, 2)
-        part = read[source]
-        part |= (readers @ kernels[:, :, tap]).transpose(1, 0, 2).reshape(part.shape) > 0
-    return read.ravel()
+    every_tap = np.ones((node.shape[2], *edge.window.kernel, 1), np.bool_)
+    has_weight = every_tap if edge.weights is None else edge.weights != 0
+    return read_by(edge.window, has_weight, live.reshape(node.shape))
 
 
 def used(network: Dag, also: Mapping[str, Bools] | None = None) -> dict[str, Bools]:
@@ -72,10 +63,9 @@ def used(network: Dag, also: Mapping[str, Bools] | None = None) -> dict[str, Boo
     for name in reversed(list(network)):
         node, live = network[name], marks[name] & varying(network, name)
         for source, edge in network.sources(name).items():
-            if isinstance(node, Layer):
+            if isinstance(node, Layer | Pool):
                 marks[source] |= _read_by(node, edge, live)
-                continue
-            read = pool_elements(node, edge)[live] if isinstance(node, Pool) else edge.picks
-            assert read is not None
-            marks[source][read[read >= 0]] = True
+            else:
+                assert edge.picks is not None
+                marks[source][edge.picks[edge.picks >= 0]] = True
     return marks

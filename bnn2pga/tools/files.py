@@ -47,6 +47,8 @@ def _indented(value: Any, newline: str) -> str:
         return f"{{{inner}{f',{inner}'.join(items)}{newline}}}"
     if isinstance(value, list | tuple) and set(map(type, value)) - {int, float}:
         return f"[{inner}{f',{inner}'.join(_indented(own, inner) for own in value)}{newline}]"
+    if isinstance(value, list | tuple):  # an image makes these long, and msgspec is faster
+        return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
     return json.dumps(value, allow_nan=False)
 
 

@@ -89,13 +89,14 @@ def test_the_file_holds_no_time():
     assert {member.date_time for member in members} == {(1980, 1, 1, 0, 0, 0)}
 
 
-def test_format_1_is_still_read():
+def test_formats_1_and_2_are_still_read(tmp_path):
     assert_same(load_network(SAMPLE), every_field())
+    assert_same(load_network(rewritten(tmp_path, format=2)), every_field())
 
 
 def test_a_newer_format_is_refused_by_name(tmp_path):
-    with pytest.raises(InputError, match=r"n\.npz: it has format version 3.*upgrade"):
-        load_network(rewritten(tmp_path, format=3))
+    with pytest.raises(InputError, match=r"n\.npz: it has format version 4.*upgrade"):
+        load_network(rewritten(tmp_path, format=4))
 
 
 def test_other_files_are_refused(tmp_path):

@@ -87,7 +87,7 @@ class Folded(StreamCore):
         return m
 
     def _probe(self, name: str, sweep: Sweep) -> ProbePoint:
-        elements, times = self._plan.kept[name].nonzero()[0].tolist(), sweep.flow.times.tolist()
+        elements, times = self._plan.kept[name].nonzero()[0].tolist(), sweep.flow.times().tolist()
         later = tuple(time - times[0] for time in times[1:])
         net = f"{self._labels[name]}.result_data"
         return ProbePoint(name, net, tuple(elements), sweep.flow.bits, times[0], later)

@@ -78,8 +78,8 @@ class Ends:
         result, start = {}, 0
         for name, (size, bits) in self._inputs.items():
             first, skip = divmod(start, flow.lanes)
-            times = flow.times[first : ceil_div(start + size, flow.lanes)]
-            result[name] = first, replace(flow, size=size, bits=bits, times=times, skip=skip)
+            times = flow.line[first : ceil_div(start + size, flow.lanes)]
+            result[name] = first, replace(flow, size=size, bits=bits, line=times, skip=skip)
             start += size
         return result
 
@@ -87,17 +87,18 @@ class Ends:
         """The output side for a stage's words, if it keeps the interval."""
         words = Beats(flow.bits, flow.lanes, self._output_order)
         converter = WidthConverter(words, self._beats(words, "output"))
-        times = converter.times(flow.times + FIFO_CLOCKS, interval)
+        sent = flow.times()
+        times = converter.times(sent + FIFO_CLOCKS, interval)
         if times.backlog:
             return None
         # A row's place is free two clocks after its last beat.
         rows = ceil_div(int(times.offered[-1]) + 2, interval)
-        held = rows * len(flow.times) - 1  # the FIFO holds one more at its output
+        held = rows * flow.words - 1  # the FIFO holds one more at its output
         if self._paced and self._holds_result:
             held += STOP_CLOCKS
         elif self._paced:
             # A word is read, at the latest, a clock before the converter takes it.
-            written = np.searchsorted(np.append(flow.times, flow.times + interval), times.taken - 1)
+            written = np.searchsorted(np.append(sent, sent + interval), times.taken - 1)
             held = int((written - np.arange(len(written))).max()) + STOP_CLOCKS
         fifo = Store(flow.width, 1 << max(1, ceil_log2(held)), written=True)
         return Exit(converter, origin, flow, int(times.offered[0]), rows, fifo)

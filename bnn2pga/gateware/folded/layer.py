@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bnn2pga.cells.csd import digit_count
-from bnn2pga.network import Ints, Linear, Network, Table, Thresholds, bits_for
+from bnn2pga.network import Ints, Linear, Network, Table, Thresholds, Window, bits_for
+from bnn2pga.network.tiled import Tiled, by_class
 
 from ..lib.macro import Macro
 from .activations import RawSteps, Way, linear_way, stepped_ways
@@ -77,7 +78,7 @@ class FoldedLayer:
             shaped = weights.reshape(channels, *(edge.window.kernel if edge.window else (1, 1)), -1)
             depth = edge.window.image[2] if edge.window else shaped.shape[-1]
             digits = Digits.of(weights, with_zero=depth > shaped.shape[-1])
-            tops = network.code_range(source)[1].reshape(-1, depth).max(axis=0)
+            tops = _tops(network.tiled_range(source), edge.window)
             matrices[source] = Matrix(shaped, digits, tops)
             added, largest = digits.reach(weights, network.bits(source))
             excess += added
@@ -89,23 +90,26 @@ class FoldedLayer:
             least: Ints = excess[:, None] - -sums // gains[:, None]
             return np.clip(least, 0, top + 1)
 
-        match activation := layer.activation:
+        activation, *lines = by_class(layer)
+        match activation:
             case Linear(bias):
-                constants, row_classes, columns = _classes((bias - gains * excess)[..., None])
+                constants, row_classes, columns = _merged(
+                    (bias - gains * excess)[..., None], *lines
+                )
                 ways: list[Way] = [linear_way(gains, constants[..., 0], bits)]
                 return cls(matrices, top, excess, bits, ways, row_classes, columns)
             case Thresholds(steps):
-                count = min(steps.shape[-1], int(network.code_range(name)[1].max()))
+                count = min(steps.shape[-1], network.top(name))
                 constants = raw(steps[..., :count])
             case Table(steps, codes):
                 count = steps.shape[-1]
                 constants = np.concatenate([raw(steps), codes % (1 << bits)], axis=-1)
             case _:
                 assert_never(activation)
-        constants, row_classes, columns = _classes(constants)
-        low, high = (raw(end.reshape(-1, channels, 1))[..., 0] for end in network.sum_range(name))
+        constants, row_classes, columns = _merged(constants, *lines)
+        low, high = (raw(end[:, None])[:, 0] for end in network.channel_sum_range(name))
         table = constants[..., count:] if isinstance(activation, Table) else None
-        stairs = RawSteps(constants[..., :count], table, low.min(0), high.max(0), top, bits)
+        stairs = RawSteps(constants[..., :count], table, low, high, top, bits)
         return cls(matrices, top, excess, bits, stepped_ways(stairs), row_classes, columns)
 
     @property
@@ -118,15 +122,15 @@ class FoldedLayer:
         return {s: digit_count(m.weights).sum(axis=0).ravel() for s, m in self.matrices.items()}
 
 
-def _classes(constants: Ints) -> tuple[Ints, Ints, Ints]:
-    """Constants by row class, column class and channel; then each row's and column's class."""
-    if constants.ndim == 2:
-        return constants[None, None], np.zeros(1, np.int64), np.zeros(1, np.int64)
-    classes = []
-    for axis in range(2):
-        seen: dict[bytes, int] = {}
-        lines = np.moveaxis(constants, axis, 0)
-        found = np.array([seen.setdefault(line.tobytes(), len(seen)) for line in lines])
-        constants = constants.take(np.unique(found, return_index=True)[1], axis)
-        classes.append(found)
-    return constants, classes[0], classes[1]
+def _tops(ranges: Tiled, window: Window | None) -> Ints:
+    """The largest code of each channel that a layer sees in a source."""
+    tops: Ints = ranges.seen_as(window.image).core[1].max((0, 1)) if window else ranges.flat[1]
+    return tops
+
+
+def _merged(constants: Ints, rows: Ints, columns: Ints) -> tuple[Ints, Ints, Ints]:
+    """The same constants and classes of rows and columns, with equal classes as one."""
+    merged = Tiled.of(constants[None])
+    if merged.core.shape[1:3] == (1, 1):
+        rows, columns = rows[:1], columns[:1]  # nothing has to count the positions
+    return merged.core[0], merged.rows[rows], merged.columns[columns]

@@ -22,9 +22,9 @@ from .shared_tree import shared_tree
 from .sweep import Sweep
 
 _GUESSED_CLOCKS = 5  # the usual latency of a macro
-_SHALLOW = 16  # addresses, up to which a column of a ROM is one LUT
+# Addresses at which a ROM's column is one LUT, and there are too many kinds to reach every PE.
+_TANGLED = range(7, 17)
 _WIDE_ROM, _BANK_BITS = 2048, 192
-_WELL_SHARED = 8  # PEs per column, from which sharing saves too much to give up
 _SPARSE_PES = 64  # the most that have a buffer each
 _DIRECT_PES = 4  # more would slow a block RAM's output beyond that of their weights
 
@@ -102,11 +102,10 @@ class LayerSweep(Sweep):
         """How many ROMs hold the weights, each for some of the PEs and with its own counter.
 
         A shallow ROM has columns that are equal by chance, and synthesis builds those once. In a
-        wide one that saves few cells, and ties all PEs together with wires that cannot be routed.
+        wide one, that ties all PEs together with more wires than can be routed.
         """
         width = self.weight_store.width
-        is_tangled = self.addresses <= _SHALLOW and 1 << self.addresses >= width / _WELL_SHARED
-        is_split = is_tangled and width >= _WIDE_ROM and not self.dsp_lanes
+        is_split = self.addresses in _TANGLED and width >= _WIDE_ROM and not self.dsp_lanes
         return min(self.pe, ceil_div(width, _BANK_BITS)) if is_split else 1
 
     def visit_bits(self, source: str) -> list[int]:

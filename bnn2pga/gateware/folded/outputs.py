@@ -51,7 +51,7 @@ class GatherUnit(StageUnit):
         gather, store = self._gather, self._gather.buffer(source)
         ring = Ring(m, self.sources[source], store, self._place(store), name)
         first = delay(
-            m, loops.offset([0], len(gather.sources[source].times), ring.address_bits), "first"
+            m, loops.offset([0], gather.sources[source].words, ring.address_bits), "first"
         )
         ports = {}
         for number, words in enumerate(gather.ports(source)):
@@ -76,7 +76,7 @@ class ArgmaxUnit(StageUnit):
         if macro:
             code, lane = self.instantiator(m)(macro, code, "argmax")
             valid = delay_flag(m, valid, "valid", macro.latency)
-        loops = Loops(m, [len(flow.times)], valid, "word")
+        loops = Loops(m, [flow.words], valid, "word")
         first = Signal(init=1)
         best = Signal(flow.bits, reset_less=True)
         index = Signal(self._stage.flow.bits, reset_less=True)

@@ -49,7 +49,7 @@ class Entry:
     @property
     def earliest(self) -> int:
         """The first time at which a stage may start."""
-        return 2 if self.pacing else int(self.flow.times[-1]) + 1
+        return 2 if self.pacing else self.flow.last + 1
 
 
 @dataclass(frozen=True, eq=False)

@@ -47,7 +47,7 @@ class Planner:
         pipelining: Pipelining | None = None,
     ) -> None:
         self._kept = kept_elements(network)
-        self.network = network = prune(network)
+        self.network = network = prune(network, self._kept)
         self._pipelining = pipelining or Pipelining.fast()
         self._layers = {name: FoldedLayer.of(network, name) for name in network.layers}
         self._bits = {name: network.bits(name) for name in network}
@@ -119,7 +119,7 @@ class Planner:
         pace = Pace(interval, entry.earliest, self._pipelining, exact)
         while plan := self._stages(entry, pace, choose):
             # A paced row whose end no window reads must still be whole before its result is.
-            if (early := entry.last_beat - int(plan.exit.flow.times[-1])) <= 0:
+            if (early := entry.last_beat - plan.exit.flow.last) <= 0:
                 break
             pace = replace(pace, earliest=min(plan.waits) + early)
         return plan

@@ -78,11 +78,11 @@ class InputStage(Elaboratable):
             self.launch.eq(delay_flag(m, launch, "whole")),
         ]
         data = delay(m, word.payload.data, "word")
-        place = Loops(m, [len(flow.times)], passes, "place").index[0]
+        place = Loops(m, [flow.words], passes, "place").index[0]
         for name, (first, own) in entry.inputs.items():
             valid = word.valid
-            if len(own.times) < len(flow.times):
-                valid &= (place >= first) & (place < first + len(own.times))
+            if own.words < flow.words:
+                valid &= (place >= first) & (place < first + own.words)
             codes = respaced(data, flow.lanes, flow.bits, own.bits)
             drive(m, self.results[name], Words(codes, delay_flag(m, valid, "valid")))
         return m
@@ -113,8 +113,8 @@ class OutputStage(Elaboratable):
         flow, store, converter = self._exit.flow, self._exit.fifo, self._exit.converter
         queued, word = stream.Signature(flow.width).create(), beat_stream(converter.given).create()
         fifo = Fifo(m, self.source, queued, store.depth, self._place(store))
-        last = Loops(m, [len(flow.times)], word.valid & word.ready, "word").last[0]
-        real = (flow.size - (len(flow.times) - 1) * flow.lanes) * flow.bits
+        last = Loops(m, [flow.words], word.valid & word.ready, "word").last[0]
+        real = (flow.size - (flow.words - 1) * flow.lanes) * flow.bits
         m.d.comb += [
             word.payload.data.eq(Cat(queued.payload[:real], Mux(last, 0, queued.payload[real:]))),
             word.payload.last.eq(last),

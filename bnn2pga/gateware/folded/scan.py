@@ -115,7 +115,7 @@ class Scan:
     def written(self, words: Ints) -> Ints:
         """When these words enter the buffer."""
         blocks, within = np.divmod(words, self.counts[0])
-        sent: Ints = self.source.times[blocks * self.source_words + self.word_ends[within]]
+        sent: Ints = self.source.times(blocks * self.source_words + self.word_ends[within])
         return sent + (self.pack > 1)
 
     def depth(self, words: Ints, last_reads: Ints, interval: int) -> int:
@@ -126,7 +126,7 @@ class Scan:
             whole: Ints = blocks * self.counts[0] + within // self.pack
             return whole
 
-        return ring_depth(self.source.times, words, last_reads - (self.pack > 1), interval, packed)
+        return ring_depth(self.source, words, last_reads - (self.pack > 1), interval, packed)
 
     def is_padded(self, axis: int, positions: int) -> Bools:
         """For each tap along an axis, whether it ever lies outside the image."""
@@ -143,7 +143,7 @@ class Scan:
         """The image rows or columns that are read, and their shares of the first and last time."""
         places = self.coordinates(axis, positions)
         tap_pitch = prod(self.counts[: 2 - axis]) if self.taps[axis] == 1 and not self.kept else 0
-        starts = (positions - positions[0]) * pitch
+        starts = positions * pitch
         times = np.add.outer(starts, np.arange(places.shape[1]) * tap_pitch)
         if axis == 1 and self.slides:
             places, times = positions, starts

@@ -58,12 +58,12 @@ class Gather:
 
     @cached_property
     def start(self) -> int:
-        reads = ((flow.times, *self._reads(name)) for name, flow in self.sources.items())
+        reads = ((flow.times(), *self._reads(name)) for name, flow in self.sources.items())
         return max(self.pace.earliest, *(int((t[words] + 1 - at).max()) for t, words, at in reads))
 
     def buffer(self, source: str) -> Store:
         flow, (words, times) = self.sources[source], self._reads(source)
-        depth = ring_depth(flow.times, words, self.start + times, self.pace.interval)
+        depth = ring_depth(flow, words, self.start + times, self.pace.interval)
         return Store(flow.width, depth, written=True)
 
     def table(self, options: int) -> Store:
@@ -86,7 +86,7 @@ class RunningArgmax:
 
     @property
     def busy(self) -> int:
-        return len(self.source.times)
+        return self.source.words
 
     @cached_property
     def macro(self) -> Macro | None:
@@ -97,7 +97,7 @@ class RunningArgmax:
     @cached_property
     def flow(self) -> Flow:
         clocks = self.macro.latency if self.pace.exact and self.macro else 0
-        return Flow(1, bits_for(self.source.size - 1), 1, self.source.times[-1:] + clocks + 1)
+        return Flow(1, bits_for(self.source.size - 1), 1, np.array([self.source.last + clocks + 1]))
 
 
 Stage = LayerSweep | PoolSweep | Gather | RunningArgmax

@@ -1,6 +1,7 @@
 """The schedule of a layer or a pool: nested loops that sweep windows over its sources."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
@@ -17,6 +18,7 @@ from ..lib.single_port import SinglePortRing
 from .scan import Scan
 from .timing import Flow, Pace
 
+_WORDS_AT_ONCE = 1 << 16
 _TIMED_LINES = 8  # at each end of an image, by a plan that is not exact; more than padding spans
 
 
@@ -137,8 +139,8 @@ class Sweep(ABC):
         """Clocks per line of the image. In step with its sources, a stage buffers few lines."""
         interval, wanted = self.pace.interval, 0
         for scan in self.scans.values():
-            times, rows = scan.source.times, scan.window.image[0]
-            given = int(times[len(times) // rows] - times[0]) if rows > 1 else 0
+            flow, rows = scan.source, scan.window.image[0]
+            given = int(flow.times(np.array(flow.words // rows))) - flow.first if rows > 1 else 0
             wanted = max(wanted, max(given, interval // rows) * scan.window.stride[0])
         return max(self.busy // self.shape[0], min(wanted, interval // self.shape[0]))
 
@@ -151,32 +153,46 @@ class Sweep(ABC):
         return np.arange(self.counts.columns if axis else self.counts.rows)
 
     @cached_property
-    def _reads(self) -> dict[str, _Reads]:
+    def _read_times(self) -> dict[str, tuple[Ints, Ints, Ints]]:
+        """Per source: `Scan.reads` of its rows and of its columns, and the times in a pixel."""
         clocks, folds, blocks, *_ = self.counts
         lines, result = self.positions(0), {}
         if not self.pace.exact:
             lines = np.union1d(lines[:_TIMED_LINES], lines[-_TIMED_LINES:])
         for name, scan in self.scans.items():
-            rows, *row_times = scan.reads(0, lines, self.pitch)
-            columns, *column_times = scan.reads(1, self.positions(1), clocks * folds * blocks)
+            rows = np.array(scan.reads(0, lines, self.pitch))
+            columns = np.array(scan.reads(1, self.positions(1), clocks * folds * blocks))
             within = np.add.outer(np.arange(blocks) * clocks * folds, np.arange(scan.counts[0]))
             # A sparse sum may read any of its words at any step.
             within = within.ravel() * (not scan.kept) + self.address_clocks + clocks - self.steps
+            result[name] = rows, columns, within
+        return result
+
+    def _reads(self, source: str) -> Iterator[_Reads]:
+        """A few lines at a time, which keeps the memory small."""
+        scan, (lines, (columns, *column_times), within) = (
+            self.scans[source],
+            self._read_times[source],
+        )
+        later = (self.counts.folds - 1) * self.counts.clocks + max(0, scan.kept - 1)
+        count = max(1, _WORDS_AT_ONCE // max(1, len(columns) * len(within)))
+        for start in range(0, max(1, lines.shape[1]), count):
+            rows, *row_times = lines[:, start : start + count]
             pixels = np.add.outer(rows * scan.window.image[1], columns)
             first, last = (
                 np.add.outer(np.add.outer(*pair), within).ravel()
                 for pair in zip(row_times, column_times, strict=True)
             )
             words = np.add.outer(pixels * len(within), np.arange(len(within))).ravel()
-            result[name] = _Reads(words, first, last + (folds - 1) * clocks + max(0, scan.kept - 1))
-        return result
+            yield _Reads(words, first, last + later)
 
     @cached_property
     def start(self) -> int:
         """The time of the first step: the earliest at which no read comes before its write."""
         return max(
             int((self._readable(name, words) - first).max(initial=self.pace.earliest))
-            for name, (words, first, _) in self._reads.items()
+            for name in self.scans
+            for words, first, _ in self._reads(name)
         )
 
     def _readable(self, source: str, words: Ints) -> Ints:
@@ -208,17 +224,19 @@ class Sweep(ABC):
 
     def occupancy(self, source: str) -> int:
         """The clocks for which one row has a source's buffer in use, from its first write."""
-        times, height = self.scans[source].source.times, self.shape[0]
+        flow, height = self.scans[source].source, self.shape[0]
         end = self.start + (height - 1) * self.pitch + self.busy // height + self.address_clocks
-        return max(end, int(times[-1])) - int(times[0]) + 2 * SinglePortRing.WRITE_CLOCKS
+        return max(end, flow.last) - flow.first + 2 * SinglePortRing.WRITE_CLOCKS
 
     @cached_property
     def buffers(self) -> dict[str, Store]:
         """Each source's ring buffer."""
         result = {}
-        for name, (words, _, last) in self._reads.items():
-            scan = self.scans[name]
-            depth = scan.depth(words, self.start + last, self.pace.interval)
+        for name, scan in self.scans.items():
+            depth = max(
+                scan.depth(words, self.start + last, self.pace.interval)
+                for words, _, last in self._reads(name)
+            )
             result[name] = Store(scan.word_lanes * scan.source.bits, depth, written=True)
         return result
 
@@ -237,10 +255,10 @@ class Sweep(ABC):
         clocks, folds, blocks, *_ = self.counts
         fold, word = np.divmod(np.arange(self.block_words), self.words)
         times = fold * clocks + word
-        times = np.add.outer(np.arange(self.shape[1] * blocks) * clocks * folds, times)
-        times = np.add.outer(np.arange(self.shape[0]) * self.pitch, times).ravel()
+        times = np.add.outer(np.arange(self.shape[1] * blocks) * clocks * folds, times).ravel()
         first = self.start + clocks - 1 + self.result_clocks + self.activation_clocks
-        return Flow(prod(self.shape), self.bits, self.lanes, first + times)
+        size, lines = prod(self.shape), self.shape[0]
+        return Flow(size, self.bits, self.lanes, first + times, lines=lines, pitch=self.pitch)
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,6 +32,7 @@ class Pace:
 class Flow:
     """A node's `size` codes in flat order, `lanes` to a word, and the time of each word.
 
+    `line` has those times for the first of some `lines`, which follow one another at a `pitch`.
     The first `skip` lanes of the first word, and those after the last code, mean nothing. Words
     that are `elastic` come straight from the port, at those times only if nothing stalls.
     """
@@ -39,9 +40,39 @@ class Flow:
     size: int
     bits: int
     lanes: int
-    times: Ints
+    line: Ints
     skip: int = 0
     elastic: bool = False
+    lines: int = 1
+    pitch: int = 0
+
+    @property
+    def words(self) -> int:
+        return self.lines * len(self.line)
+
+    @property
+    def first(self) -> int:
+        """The time of the first word."""
+        return int(self.line[0])
+
+    @property
+    def last(self) -> int:
+        return int(self.line[-1]) + (self.lines - 1) * self.pitch
+
+    def times(self, words: Ints | None = None) -> Ints:
+        """Of some words, or of all."""
+        if words is None:
+            return np.add.outer(np.arange(self.lines) * self.pitch, self.line).ravel()
+        lines, within = np.divmod(words, len(self.line))
+        times: Ints = self.line[within] + lines * self.pitch
+        return times
+
+    def given(self, times: Ints) -> Ints:
+        """How many words have come by each time, which is not before the first."""
+        lines = np.minimum((times - self.first) // max(1, self.pitch), self.lines - 1)
+        within = np.searchsorted(self.line, times - lines * self.pitch, side="right")
+        counts: Ints = lines * len(self.line) + within
+        return counts
 
     @property
     def width(self) -> int:
@@ -49,7 +80,7 @@ class Flow:
 
 
 def ring_depth(
-    written: Ints,
+    source: Flow,
     words: Ints,
     last_reads: Ints,
     interval: int,
@@ -57,15 +88,16 @@ def ring_depth(
 ) -> int:
     """The smallest ring buffer in which `words` survive until their last reads.
 
-    The source gives a word at each of the times `written`, and `packed` says how many of the ring's
-    words a number of those complete. The worst case is that rows follow each other at `interval`: a
-    stall only postpones the writes that would destroy them. A memory is never read where it is
-    being written, but a ring of one word is a register, which may be.
+    `packed` says how many of the ring's words a number of the source's complete. The worst case is
+    that rows follow each other at `interval`: a stall only postpones the writes that would destroy
+    them. A memory is never read where it is being written, but a ring of one word is a register,
+    which may be.
     """
 
     def needed(reads: Ints) -> int:
-        rows, within = np.divmod(reads - written[0], interval)
-        count = rows * len(written) + np.searchsorted(written, within + written[0], side="right")
+        rows, within = np.divmod(reads - source.first, interval)
+        count = rows * source.words + source.given(within + source.first)
         return int((packed(count) - words).max(initial=1))
 
-    return 1 if needed(last_reads - 1) == 1 else 1 << ceil_log2(needed(last_reads))
+    most = needed(last_reads)  # a clock earlier, it is less by one at most
+    return 1 if most <= 2 and needed(last_reads - 1) == 1 else 1 << ceil_log2(most)

@@ -23,10 +23,14 @@ class Store:
 
 @dataclass(frozen=True)
 class RamStyle:
-    """A memory's `ram_style` (None leaves it to the tool), and any block that it must fill."""
+    """A memory's `ram_style` (None leaves it to the tool), and any block that it must fill.
+
+    A table with `columns` is written as several of that width, each of which fits one block.
+    """
 
     style: str | None = None
     filled: BlockRam | None = None
+    columns: int | None = None
 
     def padded(self, table: Store) -> Store:
         """The shape in which to write a table.

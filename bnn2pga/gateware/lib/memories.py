@@ -1,7 +1,7 @@
 """ROMs and ring buffers, as memories that a synthesis tool infers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle
 
 import numpy as np
@@ -49,10 +49,15 @@ def rom(
     shape = placement.padded(Store(len(places), len(stored)))
     # Spare columns repeat others, since a tool drops constant ones.
     stored = stored.take(np.arange(shape.width), axis=1, mode="wrap")
-    port = memory(m, shape, placement, name, [*map(_number, stored)]).read_port()
-    m.d.comb += port.addr.eq(address)
+    parts, step = [], placement.columns or shape.width
+    for first in range(0, shape.width, step):
+        part = stored[:, first : first + step]
+        own, words = replace(shape, width=part.shape[1]), [*map(_number, part)]
+        port = memory(m, own, placement, f"{name}_{first}" if first else name, words).read_port()
+        m.d.comb += port.addr.eq(address)
+        parts.append(port.data)
     row = Signal(len(found), name=f"{name}_row")
-    data = delay(m, port.data, f"{name}_held", clocks - 1)
+    data = delay(m, Cat(parts), f"{name}_held", clocks - 1)
     m.d.comb += row.eq(Cat(data[n - 2] if n >= 2 else Const(n, 1) for n in found))
     return row
 

@@ -46,9 +46,9 @@ _NAMED_AS_LAYER = "MatMul", "Conv", "ConvTranspose", "MaxPool", "AveragePool"
 def _need_shape(shape: Shape) -> None:
     if not all(type(n) is int and n > 0 for n in shape):
         raise InputError(f"it gives the shape {shape}; give every axis a size above 0")
-    if prod(shape) > limits.ELEMENTS:
+    if prod(shape) > limits.IMAGE_ELEMENTS:
         raise InputError(
-            f"it gives over {limits.ELEMENTS:,} values, the limit; use a smaller model"
+            f"it gives over {limits.IMAGE_ELEMENTS:,} values, the limit; use a smaller model"
         )
 
 

@@ -1,6 +1,7 @@
 """A model in, its network out."""
 
 from collections.abc import Collection
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from bnn2pga.readers.result import MissingRange, ReadModel, Synthesize
 
 from .calibration import Calibration
 from .check.comparison import FloatComparison
+from .cropping import read_cropped
 from .endings import find_endings
 from .graph.model import OnnxGraph
 from .lower.assemble import assemble
@@ -38,37 +40,50 @@ def interpret(
     reading = reading or Reading()
     # Overflow and NaN are looked for where they matter: in the values that a function takes.
     with np.errstate(all="ignore"), as_refusal("the model"):
-        stated = Range.parse(reading.input_range) if reading.input_range is not None else None
         graph = OnnxGraph(model)
-        ports = {port.name: port for port in graph.inputs}
-        grids = {name: stated or port.grid for name, port in ports.items()}
-        source, calibrated = reading.calibration, list[str]()
-        calibration = None if source is None else Calibration(source, graph.inputs)
-        while True:  # only a walk shows which inputs the model does not quantise itself
-            inputs = [
-                InputRoot(port, grids[name], rounds=reading.round_inputs or name in calibrated)
-                for name, port in ports.items()
-            ]
-            rows = calibration.sample(inputs) if calibration else None
-            walk = GraphWalk(graph, reading, inputs, rows)
-            try:
-                return _as_network(walk, reading, calibrated)
-            except Unquantised as error:
-                root = next(root for root in inputs if root.name == error.name)
-                if ports[root.name].annotated:
-                    grids[root.name] = ports[root.name].annotated
-                elif calibration and reading.precision:
-                    grids[root.name] = calibration.grid(root, reading.precision)
-                    calibrated.append(root.name)
-                else:
-                    raise MissingRange(f"{error}; {range_advice(sample)}") from None
-                graph = OnnxGraph(model)  # a walk adapts a fixed batch size in place
-            except Inexact as error:
-                if synthesize and can_tabulate(walk):
-                    return _from_table(walk, reading, synthesize, error)
-                if isinstance(error, FloatWeights):
-                    error.args = (f"{error}{_TEACHER}",)
-                raise
+        whole = partial(_interpret, reading=reading, sample=sample)
+        # Rows for calibration have the image's full size.
+        cropped = reading.calibration is None and read_cropped(model, graph, whole)
+        return cropped or whole(model, graph, synthesize=synthesize)
+
+
+def _interpret(
+    model: ModelProto,
+    graph: OnnxGraph,
+    reading: Reading,
+    sample: NDArray[Any] | None,
+    synthesize: Synthesize | None = None,
+) -> ReadModel:
+    stated = Range.parse(reading.input_range) if reading.input_range is not None else None
+    ports = {port.name: port for port in graph.inputs}
+    grids = {name: stated or port.grid for name, port in ports.items()}
+    source, calibrated = reading.calibration, list[str]()
+    calibration = None if source is None else Calibration(source, graph.inputs)
+    while True:  # only a walk shows which inputs the model does not quantise itself
+        inputs = [
+            InputRoot(port, grids[name], rounds=reading.round_inputs or name in calibrated)
+            for name, port in ports.items()
+        ]
+        rows = calibration.sample(inputs) if calibration else None
+        walk = GraphWalk(graph, reading, inputs, rows)
+        try:
+            return _as_network(walk, reading, calibrated)
+        except Unquantised as error:
+            root = next(root for root in inputs if root.name == error.name)
+            if ports[root.name].annotated:
+                grids[root.name] = ports[root.name].annotated
+            elif calibration and reading.precision:
+                grids[root.name] = calibration.grid(root, reading.precision)
+                calibrated.append(root.name)
+            else:
+                raise MissingRange(f"{error}; {range_advice(sample)}") from None
+            graph = OnnxGraph(model)  # a walk adapts a fixed batch size in place
+        except Inexact as error:
+            if synthesize and can_tabulate(walk):
+                return _from_table(walk, reading, synthesize, error)
+            if isinstance(error, FloatWeights):
+                error.args = (f"{error}{_TEACHER}",)
+            raise
 
 
 def _from_table(

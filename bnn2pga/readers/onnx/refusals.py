@@ -102,6 +102,15 @@ def need_constant(shape: tuple[int, ...]) -> None:
         raise TooLarge(f"it has a constant of over {limits.WEIGHTS:,} values")
 
 
+def need_cuts(elements: int, levels: int, place: str) -> None:
+    if elements * (levels - 1) > limits.CUTS:
+        raise Refusal(
+            f"its elements are quantised differently, with over {limits.CUTS:,} steps in all, the "
+            "limit; state its values with --input-range=LO:HI[:STEP]",
+            place,
+        )
+
+
 def need_thresholds(neurons: int, steps: int) -> None:
     if int(neurons) * int(steps) > limits.THRESHOLDS:
         raise RealValued(

@@ -25,11 +25,10 @@ from ..symbolic.atoms import Atom, Final, Ref, SumRoot, linear_form
 from ..symbolic.tensors import Tensor
 from ..symbolic.wires import Coded, Wire
 from .execution import Execution, Tensors
+from .outputs import OutputComparison, flat_rows, widened
 
 _CHECKED_VALUES = 1 << 21  # that the graph computes, over all rows
 _FEWEST_ROWS = 4
-_SLACK = 16  # rounding errors that a tensor may have gathered
-_CANCELLING = 64  # how much larger than a tensor's values their terms may have been
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,17 +40,14 @@ class _Finding:
     is_wrong: Bools
 
 
-class FloatComparison:
+class FloatComparison(OutputComparison):
     """The float model behind a network that the interpreter made."""
 
     def __init__(
         self, walk: GraphWalk, endings: list[Ending], network: Network, names: dict[Wire, str]
     ) -> None:
-        self.walk, self.graph, self.network, self.names = walk, walk.graph, network, names
-        self.coded = walk.lowering.coded
-        self.endings = dict(zip(network.outputs, endings, strict=True))
-        self.tolerance = _SLACK * self.graph.rounding
-        self._ends = [name for e in endings for name in (e.tensor, e.scores) if name]
+        super().__init__(walk.graph, endings, network)
+        self.walk, self.names, self.coded = walk, names, walk.lowering.coded
 
     def near_steps(self) -> dict[str, list[int]]:
         return {
@@ -106,22 +102,6 @@ class FloatComparison:
         ]
         return ReaderCheck(len(rows), True, None, listed)
 
-    @np.errstate(all="ignore")
-    def changes(self, rows: NDArray[Any]) -> Floats:
-        rows = _flat(rows, self.network)
-        changes, step = np.zeros(len(rows)), self.network.rows_at_once
-        for start in range(0, len(rows), step):
-            chunk = slice(start, start + step)
-            codes = self.network.trace(encode(self.network, rows[chunk]))
-            theirs = self._execution.run(rows[chunk])
-            for name in self.endings:
-                changes[chunk] = np.maximum(changes[chunk], self._change(name, codes[name], theirs))
-        return changes
-
-    @cached_property
-    def _execution(self) -> Execution:
-        return Execution(self.graph, self._ends)
-
     def _sample(self, rows: NDArray[Any] | None, most: int) -> Floats:
         size = sum(map(len, self._probes.values())) + len(self.network.input_levels)
         count = min(most, max(_FEWEST_ROWS, _CHECKED_VALUES // size))
@@ -130,7 +110,7 @@ class FloatComparison:
             codes = np.random.default_rng(0).integers(0, levels, (count, len(levels)))
             values = input_values(self.network, codes)
             return np.where(np.abs(values) < 1e300, values, 0)  # no value has such a code
-        rows = _flat(rows, self.network)
+        rows = flat_rows(rows, self.network)
         rows = rows[np.unique(np.linspace(0, len(rows) - 1, count).astype(np.int64))]
         if any(node.rounds for node in self.network.inputs.values()):
             return input_values(self.network, encode(self.network, rows))
@@ -164,7 +144,7 @@ class FloatComparison:
             own = [self.coded[term.atom]] if term.atom in self.coded else own
             branches += [coded[term.index].scaled(factor) for coded in own]
         size = np.abs(ours).max(axis=0) + np.abs(form.constant) + sum(c.magnitude for c in branches)
-        slack = _widened(self.tolerance * size, [c.step * (c.span > 0) for c in branches])
+        slack = widened(self.tolerance * size, [c.step * (c.span > 0) for c in branches])
         maker, what = self.graph.maker(name), "the model"
         if wire := max((coded.wire for coded in branches), key=lambda w: w.serial, default=None):
             what = f"layer {self.names.get(wire, wire.name)!r}"
@@ -213,38 +193,3 @@ class FloatComparison:
             return _Finding(what, differs, differs & ~(is_close | (low < high))[:, 0])
         ours = node.offset + node.scale * codes
         return self._compare(what, ending.ref, ours, values, self._slack(name), trace)
-
-    def _slack(self, output: str) -> Floats:
-        node, (bottom, top) = self.endings[output].node, self.network.code_range(output)
-        slack = self.tolerance * (np.abs(node.offset) + np.abs(node.scale) * (top + 1))
-        return _widened(slack, [node.scale * (top > bottom)])
-
-    def _change(self, name: str, codes: Ints, theirs: Tensors) -> Floats:
-        """By row, how far the output is from the float execution's: 1 for another decision."""
-        ending = self.endings[name]
-        node, values = ending.node, theirs.get(ending.tensor or ending.scores or "")
-        if values is None:
-            return np.zeros(len(codes))
-        if node.is_class and ending.tensor is None:
-            errors = values.argmax(axis=1, keepdims=True) != codes
-        elif node.is_class:
-            errors = np.array(node.labels or range(node.size)).astype(values.dtype)[codes] != values
-        elif ending.cut is not None:
-            errors = (values > ending.cut) != node.offset + node.scale * codes
-        else:
-            errors = np.abs(node.offset + node.scale * codes - values.astype(np.float64))
-            errors = np.where(errors <= self._slack(name), 0, np.nan_to_num(errors, nan=np.inf))
-        largest: Floats = errors.max(axis=1).astype(np.float64)
-        return largest
-
-
-def _widened(slack: NDArray[Any], steps: list[Floats]) -> Floats:
-    """Terms that cancel leave errors beyond the slack. One far below a step is no wrong code."""
-    sizes = np.abs([0 * slack, *steps])
-    finest = np.min(sizes, axis=0, where=sizes > 0, initial=np.inf)
-    widened: Floats = np.clip(finest / 16, slack, slack.max() * _CANCELLING)
-    return widened
-
-
-def _flat(rows: NDArray[Any], network: Network) -> NDArray[Any]:
-    return np.reshape(rows, (-1, len(network.input_levels)))

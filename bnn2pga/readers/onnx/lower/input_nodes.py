@@ -5,7 +5,7 @@ import numpy as np
 from bnn2pga import limits
 from bnn2pga.network import Edge, Floats, Input, Ints, Layer, Window
 
-from ..refusals import Refusal, need_weights
+from ..refusals import Refusal, need_cuts, need_weights
 from ..symbolic.atoms import distinct
 from .inputs import InputRoot, View
 from .staircase import ALWAYS, NEVER
@@ -33,6 +33,7 @@ def input_node(root: InputRoot, views: list[View]) -> tuple[Input, dict[View, In
             kinds = {view: np.arange(view.size) for view in views}
         levels, cuts = keys.shape[1] + 1, _lowest_values(root, keys)
         offset, scale = _units(root, views, cuts, kind)
+        need_cuts(root.size * (len(cuts) > 1), levels, root.place)
         cuts = cuts if len(cuts) == 1 else cuts[kind]
     node = Input(
         root.shape, levels, scale, offset, cuts, root.rounds and cuts is None,

@@ -81,7 +81,12 @@ def _coarser(sizes: Floats, spans: Ints, error: float, fine: float) -> float:
 
 
 def moving_steps(branches: list[Coded]) -> tuple[Floats, Floats]:
-    """Each value's step in each branch, with 0 for a constant code, and the offset that remains."""
-    steps = np.stack([coded.step * (coded.span > 0) for coded in branches], axis=1)
-    fixed = [c.offset + c.step * (c.span == 0) * c.wire.low[c.elements] for c in branches]
+    """Each value's step in each branch, with 0 for a constant code, and the offset that remains.
+
+    An image counts by whole channels, so that one constant corner does not make it a dense layer.
+    """
+    moves = [np.ptp(coded.channel_ends, axis=0) > 0 for coded in branches]
+    pairs = list(zip(branches, moves, strict=True))
+    steps = np.stack([coded.step * own for coded, own in pairs], axis=1)
+    fixed = [c.offset + c.step * ~own * c.wire.low[c.elements] for c, own in pairs]
     return steps, np.sum(fixed, axis=0)

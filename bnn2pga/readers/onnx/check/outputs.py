@@ -1,0 +1,77 @@
+"""How far a network's outputs lie from those of a float execution of its graph."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bnn2pga.network import Floats, Ints, Network, encode
+
+from ..graph.model import OnnxGraph
+from ..lower.assemble import Ending
+from .execution import Execution, Tensors
+
+_SLACK = 16  # rounding errors that a tensor may have gathered
+_CANCELLING = 64  # how much larger than a tensor's values their terms may have been
+
+
+class OutputComparison:
+    """`endings` say which of the graph's tensors each of the network's outputs stands for."""
+
+    def __init__(self, graph: OnnxGraph, endings: list[Ending], network: Network) -> None:
+        self.graph, self.network = graph, network
+        self.endings = dict(zip(network.outputs, endings, strict=True))
+        self.tolerance = _SLACK * graph.rounding
+        self._ends = [name for e in endings for name in (e.tensor, e.scores) if name]
+
+    @np.errstate(all="ignore")
+    def changes(self, rows: NDArray[Any]) -> Floats:
+        rows = flat_rows(rows, self.network)
+        changes, step = np.zeros(len(rows)), self.network.rows_at_once
+        for start in range(0, len(rows), step):
+            chunk = slice(start, start + step)
+            codes = self.network.trace(encode(self.network, rows[chunk]))
+            theirs = self._execution.run(rows[chunk])
+            for name in self.endings:
+                changes[chunk] = np.maximum(changes[chunk], self._change(name, codes[name], theirs))
+        return changes
+
+    @cached_property
+    def _execution(self) -> Execution:
+        return Execution(self.graph, self._ends)
+
+    def _slack(self, output: str) -> Floats:
+        node, (bottom, top) = self.network.outputs[output], self.network.code_range(output)
+        slack = self.tolerance * (np.abs(node.offset) + np.abs(node.scale) * (top + 1))
+        return widened(slack, [node.scale * (top > bottom)])
+
+    def _change(self, name: str, codes: Ints, theirs: Tensors) -> Floats:
+        """By row, how far the output is from the float execution's: 1 for another decision."""
+        ending = self.endings[name]
+        node, values = self.network.outputs[name], theirs.get(ending.tensor or ending.scores or "")
+        if values is None:
+            return np.zeros(len(codes))
+        if node.is_class and ending.tensor is None:
+            errors = values.argmax(axis=1, keepdims=True) != codes
+        elif node.is_class:
+            errors = np.array(node.labels or range(node.size)).astype(values.dtype)[codes] != values
+        elif ending.cut is not None:
+            errors = (values > ending.cut) != node.offset + node.scale * codes
+        else:
+            errors = np.abs(node.offset + node.scale * codes - values.astype(np.float64))
+            errors = np.where(errors <= self._slack(name), 0, np.nan_to_num(errors, nan=np.inf))
+        largest: Floats = errors.max(axis=1).astype(np.float64)
+        return largest
+
+
+def widened(slack: NDArray[Any], steps: list[Floats]) -> Floats:
+    """Terms that cancel leave errors beyond the slack. One far below a step is no wrong code."""
+    sizes = np.abs([0 * slack, *steps])
+    finest = np.min(sizes, axis=0, where=sizes > 0, initial=np.inf)
+    wider: Floats = np.clip(finest / 16, slack, slack.max() * _CANCELLING)
+    return wider
+
+
+def flat_rows(rows: NDArray[Any], network: Network) -> NDArray[Any]:
+    return np.reshape(rows, (-1, len(network.input_levels)))

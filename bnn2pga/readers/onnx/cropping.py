@@ -1,0 +1,143 @@
+"""Reads a model that maps a large image to an image, from crops of a few pixels.
+
+Such a model treats all positions alike, away from the border. So the network for a small crop is
+stretched to the full size, once that has given the very network that a larger crop is read as.
+"""
+
+import io
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx import ModelProto, NodeProto, helper
+
+from bnn2pga import limits
+from bnn2pga.errors import InputError
+from bnn2pga.network import Floats, Network
+from bnn2pga.network.store import save_network
+from bnn2pga.network.stretch import stretch
+from bnn2pga.readers.result import MissingRange, ReadModel
+from bnn2pga.results.reader import ReaderCheck
+
+from .check.comparison import FloatComparison
+from .check.outputs import OutputComparison
+from .graph.model import OnnxGraph
+from .ops import casts, elementwise, quantisers
+from .refusals import Inexact, need_cuts
+
+_WINDOWS = {"Conv": 1, "ConvInteger": 1, "QLinearConv": 3, "MaxPool": None, "AveragePool": None}
+# What these do to a pixel does not depend on the image's size.
+_LOCAL = {*elementwise.HANDLERS, *casts.HANDLERS, *quantisers.QONNX_HANDLERS, *_WINDOWS}
+_LOCAL |= {"QuantizeLinear", "DequantizeLinear", "Transpose", "Concat", "Pad", "DepthToSpace"}
+_LEAST_SAVING = 16  # the image's pixels over a crop's, from which four crops are quicker
+_TRIAL = 2, 3  # periods by which the crop that tests the stretching is larger
+
+
+def read_cropped(
+    model: ModelProto, graph: OnnxGraph, read: Callable[[ModelProto, OnnxGraph], ReadModel]
+) -> ReadModel | None:
+    """The model as `read` gives it, or None if crops cannot stand for it."""
+    if not (found := _crop_size(graph)):
+        return None
+    least, period = found
+    shape = graph.inputs[0].shape
+    axes = [axis for axis, size in enumerate(shape) if size >= 2 * (least + period)]
+    periods = [(shape[axis] - least) // period for axis in axes]
+    sizes = [shape[axis] - count * period for axis, count in zip(axes, periods, strict=True)]
+    if len(axes) > len(_TRIAL) or prod(shape[axis] for axis in axes) < _LEAST_SAVING * prod(sizes):
+        return None
+
+    def crop(more: Sequence[int]) -> ReadModel:
+        own = {axis: size + n * period for axis, size, n in zip(axes, sizes, more, strict=True)}
+        resized = _resized(model, graph, own)
+        return read(resized, OnnxGraph(resized))
+
+    try:
+        small, trial = crop([0] * len(axes)), _TRIAL[: len(axes)]
+        grown = [crop(more).network for more in np.eye(len(axes), dtype=int).tolist()]
+        larger = crop(trial).network
+        # Stretched by nothing, a network only gets its thresholds in the same form.
+        same = stretch(larger, [larger], [0])
+        if _saved(stretch(small.network, grown, trial)) != _saved(same):
+            return None
+    except (MissingRange, Inexact):  # which an image of any size meets
+        raise
+    except (InputError, LookupError, ValueError):  # the model or its network is tied to the size
+        return None
+    if not isinstance(small.original, FloatComparison):
+        return None
+    for port, node in zip(graph.inputs, small.network.inputs.values(), strict=True):
+        if node.cuts is not None and len(node.cuts) > 1:
+            need_cuts(prod(port.shape), node.levels, f"input {port.name!r}")
+    network = stretch(small.network, grown, periods)
+    return replace(small, network=network, original=_Stretched(small.original, graph, network))
+
+
+def _crop_size(graph: OnnxGraph) -> tuple[int, int] | None:
+    """A side of an image whose middle is far from its border, and the period of the strides."""
+    nodes = [node for node in graph.nodes if node.output[0] in graph.varying]
+    is_image = len({port.shape for port in graph.inputs}) == 1 and len(graph.inputs[0].shape) > 1
+    if not is_image or graph.batch > 1 or not _LOCAL.issuperset(node.op_type for node in nodes):
+        return None
+    reach, period = 0, 1
+    for node in nodes:
+        settings = {a.name: helper.get_attribute_value(a) for a in node.attribute}
+        if node.op_type == "Pad":
+            reach += int(np.abs(graph.constants.get(node.input[1], 1)).max(initial=0)) * period
+        elif node.op_type in _WINDOWS:
+            kernel = settings.get("kernel_shape") or _kernel(graph, node)
+            span = (max(kernel) - 1) * max(settings.get("dilations", [1]))
+            reach += max([span, *settings.get("pads", [])]) * period
+            period *= max(settings.get("strides", [1]))
+    return (2 * reach + 4 * period, period) if 0 < period < limits.ELEMENTS and reach >= 0 else None
+
+
+def _kernel(graph: OnnxGraph, node: NodeProto) -> tuple[int, ...]:
+    """The kernel of a convolution, from the stored weights behind any quantiser."""
+    name = node.input[_WINDOWS[node.op_type] or 0]
+    stored = [name, *(source for maker in graph.needed_for([name]) for source in maker.input)]
+    weights = max((graph.constants[n] for n in stored if n in graph.constants), key=np.size)
+    return weights.shape[2:] or (1,)
+
+
+def _resized(model: ModelProto, graph: OnnxGraph, sizes: dict[int, int]) -> ModelProto:
+    """The model with other `sizes` along some axes of each input's row."""
+    copy = ModelProto()
+    copy.CopyFrom(model)
+    for value in copy.graph.input:
+        if value.name in graph.varying:
+            for axis, size in sizes.items():
+                value.type.tensor_type.shape.dim[axis + 1].dim_value = size
+    return copy
+
+
+def _saved(network: Network) -> bytes:
+    save_network(network, file := io.BytesIO())
+    return file.getvalue()
+
+
+class _Stretched:
+    """The float model behind a stretched network. Its layers are checked on the `crop`."""
+
+    def __init__(self, crop: FloatComparison, graph: OnnxGraph, network: Network) -> None:
+        self._crop = crop
+        self._whole = OutputComparison(graph, list(crop.endings.values()), network)
+
+    def check(self, rows: NDArray[Any] | None, most: int) -> ReaderCheck:
+        if rows is not None:
+            shape, ports = self._whole.graph.inputs[0].shape, self._crop.graph.inputs
+            corner = tuple(map(slice, ports[0].shape))
+            rows = np.reshape(rows, (-1, len(ports), *shape))[:, :, *corner]
+        return self._crop.check(rows, most)
+
+    def changes(self, rows: NDArray[Any]) -> Floats:
+        return self._whole.changes(rows)
+
+    def near_steps(self) -> dict[str, list[int]]:
+        return self._crop.near_steps()
+
+    def units(self) -> dict[str, list[tuple[float, float]]]:
+        return {}  # only the drawing of a small network shows them
