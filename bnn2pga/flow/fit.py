@@ -30,8 +30,8 @@ def candidates(
     device, interval, rival = DEVICES.get(hardware.target), hardware.interval, None
     with progress.step("Fitting the layers"):
         fit = FoldedFit(network, hardware, reserve or Cost())
-        if interval and (estimate := fit.within(interval, hardware.target)):
-            rival = fit.exact(estimate)
+        if interval:
+            rival = fit.smallest(interval, hardware.target)
     if hardware.arch is None and (device or interval):
         cells = fit.room(device, TREE_ROOM).cells if device else inf
         if tree := _tree(network, hardware, min(cells, rival.cost.cells) if rival else cells):

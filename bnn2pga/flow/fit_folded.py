@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import count, takewhile
 from math import ceil, inf, isqrt, prod, sqrt
 from operator import attrgetter
@@ -21,7 +21,7 @@ from .prices import Cost, Prices, total
 
 # How much of a device to aim for. The tools' time grows steeply with share and size, so large
 # devices get the smaller share, and beyond `_MOST_CELLS` routing may never end.
-_LEAST_SHARE, _MOST_SHARE, _QUICK_CELLS, _MOST_CELLS = 0.55, 0.8, 16_000, 25_000
+_LEAST_SHARE, _MOST_SHARE, _QUICK_CELLS, _MOST_CELLS = 0.55, 0.8, 16_000, 26_000
 # Factors on the worth of a block RAM. A device's blocks are there anyway, so they start cheap, and
 # grow dearer until the design takes no more of them than there are.
 _CHEAPEST_BLOCKS, _DEAREST_BLOCKS, _BISECTIONS = 0.25, 256, 7
@@ -29,6 +29,11 @@ _CHEAPEST_BLOCKS, _DEAREST_BLOCKS, _BISECTIONS = 0.25, 256, 7
 _LARGE_RAM_ROWS = 1.25, inf
 _STEP_DOWN = 0.75  # of the cells of a design that could not be placed
 _HOPELESS = 1.3  # times the fewest cells so far; still shorter intervals then only cost more
+_FINE = 8  # rungs to a doubling
+_MISSES = 3  # close intervals in a row that may be hopeless, before one that is not
+_NEAR = 1.15  # times the least estimate; a design beyond that will not turn out the smallest
+# How many intervals are tried one after the other, and how many designs are built.
+_CLOSE_SEARCH, _HASTY_SEARCH, _MANY_WEIGHTS = (64, 24), (6, 2), 200_000
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,7 @@ class Folding:
     prices: Prices
     parts: Parts
 
-    @property
+    @cached_property
     def cost(self) -> Cost:
         return total(self.parts.values())
 
@@ -51,10 +56,14 @@ def prices_for(hardware: Hardware, exchange_rate: float = 1) -> Prices:
     return Prices(Pipelining(hardware.target, clock, hardware.effort), worth * exchange_rate)
 
 
-def ladder(longest: int) -> list[int]:
-    """The intervals that are tried whatever was asked for: two to each doubling."""
-    rungs = (round(sqrt(2) ** n) for n in count())
+def ladder(longest: int, per_doubling: int = 2) -> list[int]:
+    """The intervals that are tried whatever was asked for."""
+    rungs = (round(2 ** (n / per_doubling)) for n in count())
     return sorted(set(takewhile(lambda rung: rung <= longest, rungs)))
+
+
+def _cells(design: Folding) -> float:
+    return design.cost.cells
 
 
 def _within_blocks(estimate: Callable[[float], Folding | None], block_rams: int) -> Folding | None:
@@ -144,19 +153,45 @@ class FoldedFit:
         return design if design and design.cost.fits(room) else None
 
     def within(self, interval: int, target: str) -> Folding | None:
-        """The design with the fewest cells that takes a row at least every `interval` clocks.
+        """An estimate of the fewest cells that take a row at least every `interval` clocks."""
+        return min(self._rivals(interval, target, 0), key=_cells, default=None)
 
-        Shorter intervals compete too, so that a longer one gives no larger design.
+    def smallest(self, interval: int, target: str) -> Folding | None:
+        """The same as an exact design, from a closer search.
+
+        A longer interval must give no larger design. So all intervals lead into one series of
+        rivals, and since estimates are some percent off, those near the best are built and counted.
         """
-        room = self.room(DEVICES[target]) if target in DEVICES else None
-        interval = min(interval, self.longest)
-        best = self._at(interval, target, room)
-        for rung in reversed(ladder(interval - 1)) if best else ():
-            design = self._at(rung, target, room)
-            if not design or not best or design.cost.cells > _HOPELESS * best.cost.cells:
-                break
-            best = min(best, design, key=lambda design: design.cost.cells)
-        return best
+        is_large = self._planner.network.weight_count > _MANY_WEIGHTS
+        steps, built = _HASTY_SEARCH if is_large else _CLOSE_SEARCH
+        if not (own := next(self._rivals(interval, target, steps), None)):
+            return None
+        first = max(own.plan.busy, ladder(interval, _FINE)[-1], self.shortest)
+        rivals = sorted(self._rivals(min(first, interval), target, steps), key=_cells) or [own]
+        near = [each for each in rivals[:built] if _cells(each) <= _NEAR * _cells(rivals[0])]
+        designs, room = list(map(self.exact, near)), self._room_on(target)
+        fitting = [design for design in designs if room and design.cost.fits(room)]
+        return min(fitting or designs, key=_cells)
+
+    def _room_on(self, target: str) -> Cost | None:
+        return self.room(DEVICES[target]) if target in DEVICES else None
+
+    def _rivals(self, interval: int, target: str, steps: int) -> Iterator[Folding]:
+        """The designs at this interval and at shorter ones, until they only grow.
+
+        It takes some `steps` to the next fine rung or change of design, and then the usual rungs.
+        """
+        interval, least, misses = min(interval, self.longest), inf, 0
+        while interval >= self.shortest and misses <= (_MISSES if steps > 0 else 0):
+            design, misses = self._at(interval, target, self._room_on(target)), misses + 1
+            if design and _cells(design) <= _HOPELESS * least:
+                yield design
+                least, misses, interval = min(least, _cells(design)), 0, design.plan.interval
+            shorter, steps = ladder(interval - 1), steps - 1
+            if steps >= 0:
+                change = min(design.plan.busy, interval - 1) if design else 0
+                shorter = [change, *ladder(interval - 1, _FINE)]
+            interval = max(shorter, default=0)
 
     def _fastest(self, device: Device, room: Cost, shortest: int = 1) -> Folding | None:
         shortest = max(shortest, self.shortest)

@@ -9,6 +9,7 @@ from bnn2pga.errors import FitError, InputError
 from bnn2pga.flow import fit, route
 from bnn2pga.flow.compile import circuits, rebuild
 from bnn2pga.flow.explore import design_points
+from bnn2pga.flow.fit_folded import FoldedFit
 from bnn2pga.flow.prices import Cost
 from bnn2pga.gateware.tree.pipeline import TreePlan
 from bnn2pga.options import Hardware
@@ -64,6 +65,19 @@ def test_an_interval_is_kept_and_a_longer_one_costs_less(target):
     fast, slow = (best(MEDIUM, target=target, interval=n) for n in (40, 400))
     assert fast.plan.interval <= 40 < slow.plan.interval <= 400
     assert slow.cost.cells < fast.cost.cells
+
+
+def test_no_longer_interval_gives_a_larger_design():
+    network = samples.dense((24, 12, 5), 256, range(-127, 128), 15)
+    search = FoldedFit(network, Hardware(target="ice40-up5k"), Cost())
+    cells = [search.smallest(n, "ice40-up5k").cost.cells for n in range(24, 300, 13)]
+    assert cells == sorted(cells, reverse=True) and cells[0] > cells[-1]
+
+
+def test_a_wide_shallow_rom_is_split_among_the_pes():
+    design = best(samples.dense((576, 64, 2)), target="ecp5", arch="folded", interval=12)
+    layer = design.plan.stages["dense1"]
+    assert layer.weight_store.width > 2048 and layer.banks > 1
 
 
 def test_an_interval_takes_the_tree_where_that_is_smaller():

@@ -84,6 +84,12 @@ class FoldedPlan:
     slack: int = 0
 
     @property
+    def busy(self) -> int:
+        """The clocks per row of the busiest stage or port, with the slack."""
+        ports = self.entry.beats.count, self.entry.flow.words, self.exit.beats.count
+        return max(*ports, *(stage.busy for stage in self.stages.values())) + self.slack
+
+    @property
     def occupancy(self) -> int:
         """The most clocks for which a row has a buffer with one port in use."""
         sweeps = (stage for stage in self.stages.values() if isinstance(stage, Sweep))

@@ -10,6 +10,7 @@ from amaranth import ResetInserter, Signal
 from bnn2pga.checks import verify_design
 from bnn2pga.gateware.folded import Folded, Planner
 from bnn2pga.gateware.folded.activations import Lookup, MultiplyShift, Search, SignBit, Wired
+from bnn2pga.gateware.lib.blocks import RamStyle
 from bnn2pga.network import Edge, Network, Pool, Window
 from bnn2pga.targets import FAMILIES
 from bnn2pga.tools.ports import data_width
@@ -22,9 +23,9 @@ from tests.gateware.folded.samples import planned
 KINDS = networks.random_dense, networks.random_convolutional, samples.tangled, samples.tabled
 
 
-def check(network, plan):
+def check(network, plan, *place):
     """Results, latency and interval in a free run long enough to fill the core; then stalls."""
-    core = Folded(plan)
+    core = Folded(plan, *place)
 
     async def testbench(ctx):
         await check_timing(ctx, core, network, networks.random_rows(network, plan.exit.rows + 2))
@@ -137,6 +138,15 @@ def test_products_in_dsp_blocks(levels, weights, lanes):
     plan = planned(Planner(network), 9, pick)
     assert plan.stages["dense1"].dsp
     check(network, plan)
+
+
+def test_weights_in_several_roms(monkeypatch):
+    monkeypatch.setattr("bnn2pga.gateware.folded.layer_sweep._WIDE_ROM", 8)
+    monkeypatch.setattr("bnn2pga.gateware.folded.layer_sweep._BANK_BITS", 6)
+    network = samples.dense((16, 10), is_class=False)
+    plan = planned(Planner(network), 8, lambda sweeps: max(sweeps, key=lambda s: s.banks))
+    assert 1 < plan.stages["dense1"].banks
+    check(network, plan, lambda store: RamStyle(columns=4))
 
 
 def test_a_sliding_window_has_one_read_port_per_row():
