@@ -43,7 +43,7 @@ def fusesoc_core(manifest: Manifest, files: Collection[str]) -> str:
 
 
 def _side(beats: Beats) -> dict[str, Any]:
-    in_order = beats.order == tuple(range(len(beats.order)))
+    in_order = beats.is_in_order
     return {
         "beats": beats,
         "beat_bytes": -(-beats.width // 8),

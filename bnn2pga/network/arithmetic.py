@@ -91,5 +91,5 @@ def pick(node: Output, sources: list[tuple[Edge, Ints]]) -> Ints:
     codes = np.zeros((len(sources[0][1]), node.size), np.int64)
     for edge, source in sources:
         assert edge.picks is not None
-        codes[:, edge.picks >= 0] = source[:, edge.picks[edge.picks >= 0]]
+        np.copyto(codes, source.take(edge.picks, axis=1, mode="clip"), where=edge.picks >= 0)
     return codes

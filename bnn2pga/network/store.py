@@ -4,6 +4,7 @@ import io
 import json
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
+from math import prod
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any, BinaryIO
@@ -19,7 +20,7 @@ from .activations import Table
 from .graph import Network, TrainedSize
 from .nodes import Edge, Input, Layer, Output, Pool, Window
 
-FORMAT = 3  # each one only adds optional fields, so one reader serves all
+FORMAT = 3  # each one only adds to the one before, so one reader serves all
 
 _KINDS = {"input": Input, "layer": Layer, "pool": Pool, "output": Output}
 _ARRAY_TYPES: dict[str, type] = {
@@ -28,6 +29,7 @@ _ARRAY_TYPES: dict[str, type] = {
     **dict.fromkeys(("scale", "offset", "cuts", "wrap", "written"), np.float64),
     **dict.fromkeys(("is_max", "missing"), np.bool_),
 }
+_UNITS = {"scale", "offset"}
 _PLAIN_TYPES = {"levels": int, "rounds": bool, "is_class": bool}
 _ITEM_TYPES: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("shape", "image", "kernel", "stride", "dilation", "padding"), (int,)),
@@ -49,7 +51,7 @@ def save_network(network: Network, file: Path | str | BinaryIO) -> None:
     def plain(value: Any) -> Any:
         if is_dataclass(value):
             items = ((field.name, getattr(value, field.name)) for field in fields(value))
-            return {key: item for key, item in items if item is not None}
+            return {key: _shared(key, item) for key, item in items if item is not None}
         if isinstance(value, np.generic):
             return value.item()
         key = f"array{len(arrays)}"
@@ -71,6 +73,11 @@ def save_network(network: Network, file: Path | str | BinaryIO) -> None:
         Path(file).write_bytes(buffer.getbuffer())
     else:
         file.write(buffer.getbuffer())
+
+
+def _shared(key: str, value: Any) -> Any:
+    """One scale or offset stands for all, if they are equal."""
+    return value[:1] if key in _UNITS and (value == value[0]).all() else value
 
 
 def _narrowed(array: NDArray[Any]) -> NDArray[Any]:
@@ -134,7 +141,11 @@ class _Reader:
         return array.astype(dtype, casting="safe")
 
     def _build(self, kind: Callable[..., Any], stored: dict[str, Any]) -> Any:
-        return kind(**{key: self._field(key, value) for key, value in stored.items()})
+        values = {key: self._field(key, value) for key, value in stored.items()}
+        for key in values.keys() & _UNITS:
+            if values[key].shape == (1,):
+                values[key] = np.broadcast_to(values[key], prod(values["shape"]))
+        return kind(**values)
 
     def _field(self, key: str, value: Any) -> Any:
         if key in _ARRAY_TYPES:

@@ -3,15 +3,18 @@
 import json
 import os
 import secrets
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+import numpy as np
 
 from bnn2pga import limits
 from bnn2pga.errors import InputError
 
 T = TypeVar("T")
+_NUMBERS_AT_ONCE = 1 << 14
 
 
 def write_file(path: Path, content: bytes) -> None:
@@ -36,20 +39,33 @@ def write_file(path: Path, content: bytes) -> None:
 
 
 def json_text(value: Any) -> str:
-    """Indented JSON, with each list of numbers on one line."""
-    return _indented(value, "\n") + "\n"
+    """Indented JSON, with each list of numbers on one line. Those may be ranges and arrays."""
+    return "".join([*_pieces(value, "\n"), "\n"])
 
 
-def _indented(value: Any, newline: str) -> str:
+def _pieces(value: Any, newline: str) -> Iterator[str]:
     inner = f"{newline}  "
     if isinstance(value, dict) and value:
-        items = (f"{json.dumps(str(key))}: {_indented(own, inner)}" for key, own in value.items())
-        return f"{{{inner}{f',{inner}'.join(items)}{newline}}}"
-    if isinstance(value, list | tuple) and set(map(type, value)) - {int, float}:
-        return f"[{inner}{f',{inner}'.join(_indented(own, inner) for own in value)}{newline}]"
-    if isinstance(value, list | tuple):  # an image makes these long, and msgspec is faster
-        return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
-    return json.dumps(value, allow_nan=False)
+        for n, (key, own) in enumerate(value.items()):
+            yield f"{',' if n else '{'}{inner}{json.dumps(str(key))}: "
+            yield from _pieces(own, inner)
+        yield f"{newline}}}"
+    elif isinstance(value, list | tuple) and set(map(type, value)) - {int, float}:
+        for n, own in enumerate(value):
+            yield f"{',' if n else '['}{inner}"
+            yield from _pieces(own, inner)
+        yield f"{newline}]"
+    elif isinstance(value, list | tuple | range | np.ndarray) and len(value):
+        # An image has millions, which take far more memory as objects than as text.
+        for start in range(0, len(value), _NUMBERS_AT_ONCE):
+            part = value[start : start + _NUMBERS_AT_ONCE]
+            text = msgspec.json.encode(
+                part.tolist() if isinstance(part, np.ndarray) else list(part)
+            )
+            yield (", " if start else "[") + text[1:-1].decode().replace(",", ", ")
+        yield "]"
+    else:
+        yield json.dumps(value, allow_nan=False)
 
 
 class _Versioned(msgspec.Struct):

@@ -153,8 +153,8 @@ class Manifest:
     def text(self, network: Network) -> str:
         """The file's content. The network gives the encoding and decoding at the ports."""
         content = {"format": FORMAT, "top": self.top, "tools": {t: version(t) for t in _TOOLS}}
-        own = msgspec.to_builtins(self)
-        sides = {side: own[side] | coding for side, coding in _codings(network).items()}
+        own = msgspec.to_builtins(self, enc_hook=lambda _: None)  # for a `range`, which follows
+        sides = {s: vars(getattr(self, s)) | coding for s, coding in _codings(network).items()}
         if self.bus:
             own["register_map"] = msgspec.to_builtins(self.register_map(network))
         return json_text(content | own | sides)
@@ -166,9 +166,7 @@ def _codings(network: Network) -> dict[str, dict[str, Any]]:
 
 def _coding(nodes: dict[str, Input] | dict[str, Output]) -> dict[str, Any]:
     """How one side's codes stand for the model's values, over all its tensors."""
-    tensors = []
-    scale: list[float] = []
-    offset: list[float] = []
+    tensors, units = [], []
     for name, node in nodes.items():
         tensor: dict[str, Any] = {"name": name, "shape": list(node.shape)}
         tensor["names"] = node.names and list(node.names)
@@ -180,9 +178,11 @@ def _coding(nodes: dict[str, Input] | dict[str, Output]) -> dict[str, Any]:
             tensor |= {"class": node.is_class, "labels": node.labels and list(node.labels)}
         if tensor.get("class"):
             tensor |= {"shape": [1], "classes": node.size}
-        scale += [1.0] if tensor.get("class") else node.scale.tolist()
-        offset += [0.0] if tensor.get("class") else node.offset.tolist()
+        units.append(
+            (np.ones(1), np.zeros(1)) if tensor.get("class") else (node.scale, node.offset)
+        )
         tensors.append(tensor)
+    scale, offset = map(np.concatenate, zip(*units, strict=True))
     shape = tensors[0]["shape"] if len(tensors) == 1 else [len(scale)]
     return {"shape": shape, "scale": scale, "offset": offset, "tensors": tensors}
 
@@ -209,6 +209,7 @@ def read_manifest(path: Path, network: Network) -> Manifest:
     }
     for side, coding in _codings(network).items():
         beats, nodes = sides[side]
+        coding |= {key: coding[key].tolist() for key in ("scale", "offset")}
         sound = {key: stored[side].get(key) == value for key, value in coding.items()}
         sound["order"] = sorted(beats.order) == list(range(len(coding["scale"])))
         sound["bits"] = max(map(network.bits, nodes)) <= beats.bits <= WIDEST_CODE

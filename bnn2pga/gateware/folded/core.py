@@ -49,7 +49,7 @@ class Folded(StreamCore):
             if isinstance(stage, Sweep):
                 facts.neurons_at_once = stage.pe
                 facts.inputs_at_once = sum(scan.simd for scan in stage.scans.values())
-                if stage.flow.size <= _PROBED_CODES:
+                if name in plan.kept and stage.flow.size <= _PROBED_CODES:
                     self.probes.append(self._probe(name, stage))
             if isinstance(stage, LayerSweep) and stage.is_tree:
                 self.facts.crowded |= stage.tree.block.is_crowded

@@ -1,5 +1,6 @@
 """The schedule of the two ports."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from math import gcd
 
@@ -7,6 +8,7 @@ import numpy as np
 from amaranth.utils import ceil_log2
 
 from bnn2pga.network import Beats, Network
+from bnn2pga.network.beats import wire_order
 
 from ..lib import ceil_div
 from ..lib.blocks import Store
@@ -29,7 +31,7 @@ class Ends:
         self,
         network: Network,
         grains: dict[str, int],
-        output_order: tuple[int, ...],
+        output_order: Sequence[int],
         stream_width: int | None,
         *,
         paced: bool,
@@ -42,7 +44,7 @@ class Ends:
         names = sorted(nodes, key=lambda name: not grains[name])  # images lie word-aligned
         self._inputs = {name: (network.size(name), network.bits(name)) for name in names}
         order = np.concatenate([starts[name] + nodes[name].model_order for name in names])
-        self._order = tuple(order.tolist())
+        self._order = wire_order(order)
         self._grain = gcd(*(grains[name] for name in names))
 
     def _beats(self, words: Beats, side: str) -> Beats:

@@ -10,11 +10,13 @@ from typing import NamedTuple, assert_never
 import numpy as np
 
 from bnn2pga.network import Input, Ints, Layer, Network, Output, Pool, Window
+from bnn2pga.network.beats import wire_order
 from bnn2pga.network.folding import kept_elements, prune
 
 from ..lib.macro import Pipelining
 from .choices import layer_sweeps, pool_sweeps
 from .ends import Ends
+from .interleave import interleaved, picked
 from .layer import FoldedLayer
 from .layer_sweep import LayerSweep
 from .plan import Entry, FoldedPlan
@@ -47,7 +49,10 @@ class Planner:
         pipelining: Pipelining | None = None,
     ) -> None:
         self._kept = kept_elements(network)
-        self.network = network = prune(network, self._kept)
+        network = prune(network, self._kept)
+        if sum(_result_bits(network, name) for name in network.outputs) > STORED_BITS:
+            network = interleaved(network) or network
+        self.network = network
         self._pipelining = pipelining or Pipelining.fast()
         self._layers = {name: FoldedLayer.of(network, name) for name in network.layers}
         self._bits = {name: network.bits(name) for name in network}
@@ -58,7 +63,7 @@ class Planner:
                 self._grains[source] = gcd(self._grains[source], edge.window.image[2])
         # Inputs give their words first, then the other nodes in their order.
         self._names = sorted(network, key=lambda name: name not in network.inputs)
-        self._picks = {name: self._picked(name) for name in network.outputs}
+        self._picks = {n: _Picks(*picked(network, n, self._names)) for n in network.outputs}
         results = [
             self._picks[name] if not node.is_class else ([self._names.index(name)], [0])
             for name, node in network.outputs.items()
@@ -67,13 +72,13 @@ class Planner:
         order = np.lexsort((elements, nodes))
         self._results = _Picks(nodes[order], elements[order])
         images = [name for name in network.inputs if self._grains[name]]
-        holds_row, holds_result = (
-            sum(map(self._stored_bits, names)) <= STORED_BITS for names in (images, self._picks)
-        )
+        row_bits = (_room(network, n, network.size(n) // self._grains[n]) for n in images)
+        holds_row = sum(row_bits) <= STORED_BITS
+        holds_result = sum(_result_bits(network, name) for name in self._picks) <= STORED_BITS
         self._ends = Ends(
             network,
             self._grains,
-            tuple(order.tolist()),
+            wire_order(order),
             stream_width,
             paced=not (holds_row and holds_result) if paced is None else paced,
             holds_result=holds_result,
@@ -176,20 +181,16 @@ class Planner:
             return list(pool_sweeps(node.is_max, self._bits[name], *rest))
         return list(layer_sweeps(self._layers[name], *rest))
 
-    def _stored_bits(self, name: str) -> int:
-        """The room for a whole input or output."""
-        network, size = self.network, self.network.size(name)
-        if name in network.inputs:
-            pixels = size // self._grains[name]
-        else:
-            pixels = max(prod(network[source].shape[:-1]) for source in network.sources(name))
-        return max(size * self._bits[name], min(size, pixels) * _PIXEL_BITS)
 
-    def _picked(self, output: str) -> _Picks:
-        edges = self.network.sources(output)
-        picks = np.array([edge.picks for edge in edges.values()])
-        nodes = np.array([self._names.index(source) for source in edges])
-        return _Picks(nodes[picks.argmax(axis=0)], picks.max(axis=0))
+def _room(network: Network, name: str, pixels: int) -> int:
+    """The bits that a whole input or output takes in a buffer."""
+    size = network.size(name)
+    return max(size * network.bits(name), min(size, pixels) * _PIXEL_BITS)
+
+
+def _result_bits(network: Network, output: str) -> int:
+    pixels = (prod(network[source].shape[:-1]) for source in network.sources(output))
+    return _room(network, output, max(pixels))
 
 
 def first_true(holds: Callable[[int], bool], low: int) -> int:

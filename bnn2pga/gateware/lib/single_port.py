@@ -1,4 +1,4 @@
-"""A ring buffer in RAMs that have one port, such as the large ones of an iCE40 UltraPlus."""
+"""A ring buffer in large RAMs that have one port (SPRAM)."""
 
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.utils import ceil_log2

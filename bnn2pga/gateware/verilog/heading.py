@@ -100,8 +100,7 @@ def _places(port: str, beats: Beats, values: list[str], side: str) -> Iterator[s
     """Where each value of a row lies on a port."""
     count, bits = len(beats.order), beats.bits
     if count > _LISTED:
-        is_in_order = beats.order == tuple(range(count))
-        order = "the model's order" if is_in_order else f"the manifest's {side}.order"
+        order = "the model's order" if beats.is_in_order else f"the manifest's {side}.order"
         place = f"{port}[{bits}*i +: {bits}]"
         if beats.count > 1:
             place = f"{port}[{bits}*(i % {beats.per_beat}) +: {bits}] of beat i / {beats.per_beat}"

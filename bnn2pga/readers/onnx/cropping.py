@@ -32,6 +32,7 @@ _WINDOWS = {"Conv": 1, "ConvInteger": 1, "QLinearConv": 3, "MaxPool": None, "Ave
 # What these do to a pixel does not depend on the image's size.
 _LOCAL = {*elementwise.HANDLERS, *casts.HANDLERS, *quantisers.QONNX_HANDLERS, *_WINDOWS}
 _LOCAL |= {"QuantizeLinear", "DequantizeLinear", "Transpose", "Concat", "Pad", "DepthToSpace"}
+_LOCAL |= {"Squeeze", "Unsqueeze"}
 _LEAST_SAVING = 16  # the image's pixels over a crop's, from which four crops are quicker
 _TRIAL = 2, 3  # periods by which the crop that tests the stretching is larger
 
@@ -67,7 +68,7 @@ def read_cropped(
         raise
     except (InputError, LookupError, ValueError):  # the model or its network is tied to the size
         return None
-    if not isinstance(small.original, FloatComparison):
+    if not isinstance(small.original, FloatComparison) or 2 * _reach(small.network) > least:
         return None
     for port, node in zip(graph.inputs, small.network.inputs.values(), strict=True):
         if node.cuts is not None and len(node.cuts) > 1:
@@ -96,11 +97,24 @@ def _crop_size(graph: OnnxGraph) -> tuple[int, int] | None:
 
 
 def _kernel(graph: OnnxGraph, node: NodeProto) -> tuple[int, ...]:
-    """The kernel of a convolution, from the stored weights behind any quantiser."""
+    """A guess at a convolution's kernel, from the stored weights behind any quantiser."""
     name = node.input[_WINDOWS[node.op_type] or 0]
     stored = [name, *(source for maker in graph.needed_for([name]) for source in maker.input)]
     weights = max((graph.constants[n] for n in stored if n in graph.constants), key=np.size)
     return weights.shape[2:] or (1,)
+
+
+def _reach(network: Network) -> int:
+    """How far the border's effect can go, in the input's pixels, by the windows that were read."""
+    reach, period = dict.fromkeys(network, 0), dict.fromkeys(network, 1)
+    for name in network:
+        for source, edge in network.sources(name).items():
+            if window := edge.window:
+                span = int(np.max(np.subtract(window.kernel, 1) * window.dilation))
+                own = max(span, *map(abs, window.padding)) * period[source]
+                reach[name] = max(reach[name], reach[source] + own)
+                period[name] = max(period[name], period[source] * max(window.stride))
+    return max(reach.values())
 
 
 def _resized(model: ModelProto, graph: OnnxGraph, sizes: dict[int, int]) -> ModelProto:

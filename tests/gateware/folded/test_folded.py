@@ -8,10 +8,11 @@ import pytest
 from amaranth import ResetInserter, Signal
 
 from bnn2pga.checks import verify_design
+from bnn2pga.checks.proof import prove_design
 from bnn2pga.gateware.folded import Folded, Planner
 from bnn2pga.gateware.folded.activations import Lookup, MultiplyShift, Search, SignBit, Wired
 from bnn2pga.gateware.lib.blocks import RamStyle
-from bnn2pga.network import Edge, Network, Pool, Window
+from bnn2pga.network import Edge, Network, Output, Pool, Window
 from bnn2pga.targets import FAMILIES
 from bnn2pga.tools.ports import data_width
 from tests import networks
@@ -143,9 +144,9 @@ def test_products_in_dsp_blocks(levels, weights, lanes):
 def test_weights_in_several_roms(monkeypatch):
     monkeypatch.setattr("bnn2pga.gateware.folded.layer_sweep._WIDE_ROM", 8)
     monkeypatch.setattr("bnn2pga.gateware.folded.layer_sweep._BANK_BITS", 6)
-    network = samples.dense((16, 10), is_class=False)
-    plan = planned(Planner(network), 8, lambda sweeps: max(sweeps, key=lambda s: s.banks))
-    assert 1 < plan.stages["dense1"].banks
+    network = samples.dense((16, 12), is_class=False)
+    plan = planned(Planner(network), 16, lambda sweeps: max(sweeps, key=lambda s: s.banks))
+    assert plan.stages["dense1"].banks > 1
     check(network, plan, lambda store: RamStyle(columns=4))
 
 
@@ -184,6 +185,27 @@ def test_a_large_result_streams_at_a_pixel_per_clock_under_back_pressure(tmp_pat
     assert planned(Planner(design.network), 36, itemgetter(0)).exit.fifo.depth == 4
     result = verify_design(design)
     assert result.passed, str(result)
+
+
+def joined(side):
+    """Two outputs from three images: one has channels of two, and the other repeats one."""
+    network, pixels = samples.filter_(side), np.arange(side * side)
+    none = np.full(len(pixels), -1)
+    picks = {"x": np.r_[pixels, none], "a": np.r_[none, 2 * pixels + 1]}
+    for name, own in (("mixed", picks), ("again", {"b": pixels})):
+        size = len(next(iter(own.values())))
+        output = Output((size,), np.ones(size), np.zeros(size))
+        network.add(name, output, {source: Edge(picks=each) for source, each in own.items()})
+    return network
+
+
+def test_results_from_several_images_stream_together(tmp_path, monkeypatch):
+    monkeypatch.setattr("bnn2pga.gateware.folded.planner.STORED_BITS", 20)
+    plan = planned(Planner(joined(64)), 64 * 64, itemgetter(-1))
+    assert plan.exit.latency < 3 * 64 and plan.exit.fifo.depth <= 8
+    design, _ = write_design(tmp_path, joined(6), arch="folded", interval=36)
+    assert verify_design(design).passed
+    assert prove_design(design).verdict == "proved"
 
 
 @pytest.mark.parametrize("side", [20, 45, 46, 120, 200])

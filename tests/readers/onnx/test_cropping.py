@@ -137,6 +137,15 @@ def test_a_model_that_treats_positions_differently_is_read_whole():
     assert not is_cropped(read) and read.check().passed
 
 
+def test_a_window_that_reaches_past_the_crop_is_read_whole():
+    g = Graph((1, 90, 90))
+    weights = g.add("Transpose", np.ones((3, 3, 1, 1)), perm=[3, 2, 0, 1])
+    wide = g.add(
+        "Conv", g.conv("x", 1, 1, (1, 1)), weights, dilations=[20, 20], auto_pad="SAME_UPPER"
+    )
+    assert not is_cropped(read_model(g.model(g.add("Sign", g.add("Add", wide, 0.5))), BYTES))
+
+
 def test_a_missing_range_is_named_for_an_image_of_any_size():
     with pytest.raises(InputError, match="--input-range"):
         read_model(padded(1080, 1920))
