@@ -18,6 +18,7 @@ AnySweep = LayerSweep | PoolSweep
 
 TREE_CELLS_PER_BIT = 0.2  # below what any tree has been seen to take
 _LARGE_BUFFER = 1 << 13  # bits
+_LARGE_RAM_CELLS = 10  # its price at first, since it is there anyway
 _DSP_CELLS = 10  # a DSP block that saves fewer is not worth its long wires
 _GUESS_CLOCKS = 32  # per stage, by which an estimate's latency may be off
 _TRIES = 12
@@ -72,7 +73,7 @@ def with_large_rams(
     Their price rises until there are enough, and the stages work faster until each of those
     buffers is done with a row within the interval.
     """
-    price, work = prices.block_cells / 2, interval
+    price, work = _LARGE_RAM_CELLS, interval
     for _ in range(_TRIES):
         choose = smallest(prices, price, most_rows)
         if work < planner.shortest or not (
@@ -81,10 +82,8 @@ def with_large_rams(
             break
         needed = plan.occupancy + _GUESS_CLOCKS * len(plan.stages)
         if sum(stage_cost(stage, prices).large_rams for stage in plan.stages.values()) > count:
-            price *= 2
-        elif not plan.occupancy:
-            break
-        elif needed > interval:
+            price *= 3
+        elif plan.occupancy and needed > interval:
             work = work * interval // needed - 1
         else:
             return plan

@@ -31,7 +31,7 @@ _BLOCK_RAM = BlockRam(widths=(16, 8, 4, 2), depth=256, worth=64, must_be_filled=
 # `compile` pads its ROMs so that a user's flow needs none of this. An edited file may need it.
 _DEFINED_BLOCK_RAMS = (
     "# Yosys 0.71 reorders a block RAM's contents with XORs, in which undefined bits spoil others.",
-    "memory_libmap -lib +/ice40/brams.txt",
+    "memory_libmap -lib +/ice40/brams.txt -lib +/ice40/spram.txt -no-auto-huge",
     "setundef -zero -params t:$__ICE40_RAM4K_",
 )
 
