@@ -22,6 +22,7 @@ CLASSES = 1024  # different values in an output column to train on
 TOML_BYTES = 8 << 20
 CONNECTIONS = 2_000_000  # in a network that is listed neuron by neuron
 ARRAY_CELLS = 1_000_000  # add/subtract/pass cells in `array`
+PROVED_CLOCKS = 20_000  # of an interval, for which a proof lists the ports' states
 STREAM_WIDTH = 4096  # bits of `tdata` that --stream-width may ask for
 BOARD_BYTES = 1 << 16  # of a board description
 GRAPH_VALUES = 12_000_000  # values that an ONNX graph computes for one row, over all its nodes

@@ -1,6 +1,6 @@
 """Chooses how to fold each stage of one plan, and which stages get DSP blocks and large RAMs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from math import inf
 from operator import itemgetter
@@ -18,28 +18,24 @@ AnySweep = LayerSweep | PoolSweep
 
 TREE_CELLS_PER_BIT = 0.2  # below what any tree has been seen to take
 _LARGE_BUFFER = 1 << 13  # bits
-_LARGE_RAM_CELLS = 10  # its price at first, since it is there anyway
 _DSP_CELLS = 10  # a DSP block that saves fewer is not worth its long wires
 _GUESS_CLOCKS = 32  # per stage, by which an estimate's latency may be off
-_TRIES = 12
 
 
-def smallest(prices: Prices, large_ram_cells: float = inf, most_rows: float = 0) -> Choose:
+def smallest(prices: Prices, most_rows: float = 0, denied: Container[str] = ()) -> Choose:
     """Picks the sweep of least area.
 
-    It may take large RAMs, at that price, for buffers that a row has in use for up to `most_rows`
-    intervals.
+    Unless its node is `denied`, it may take large RAMs for buffers that a row has in use for up to
+    `most_rows` intervals.
     """
 
-    def choose(_: str, sweeps: Sequence[AnySweep]) -> AnySweep:
+    def choose(name: str, sweeps: Sequence[AnySweep]) -> AnySweep:
         best, least = sweeps[0], inf
         for plain in sorted(sweeps, key=_least_cells):
             if _least_cells(plain) >= least:
                 break
-            for sweep in (plain, *_single_ported(plain, most_rows)):
-                cost = stage_cost(sweep, prices)
-                area = prices.area(cost) + (cost.large_rams and cost.large_rams * large_ram_cells)
-                if area < least:
+            for sweep in (plain, *_single_ported(plain, 0 if name in denied else most_rows)):
+                if (area := prices.area(stage_cost(sweep, prices))) < least:
                     best, least = sweep, area
         return best
 
@@ -70,24 +66,31 @@ def with_large_rams(
 ) -> FoldedPlan | None:
     """A plan with buffers in up to `count` large RAMs, or None if the interval leaves no time.
 
-    Their price rises until there are enough, and the stages work faster until each of those
-    buffers is done with a row within the interval.
+    The stages that put the least in them give them up until there are enough. All stages then work
+    faster, until each of those buffers is done with a row within the interval.
     """
-    price, work = _LARGE_RAM_CELLS, interval
-    for _ in range(_TRIES):
-        choose = smallest(prices, price, most_rows)
-        if work < planner.shortest or not (
-            plan := planner.estimate(interval, choose, interval - work)
-        ):
+    denied, work = set[str](), interval
+    while work >= planner.shortest:
+        plan = planner.estimate(interval, smallest(prices, most_rows, denied), interval - work)
+        if plan is None:
             break
+        taken = {name: stage_cost(stage, prices).large_rams for name, stage in plan.stages.items()}
         needed = plan.occupancy + _GUESS_CLOCKS * len(plan.stages)
-        if sum(stage_cost(stage, prices).large_rams for stage in plan.stages.values()) > count:
-            price *= 3
+        if sum(taken.values()) > count:
+            held = {name: _held_bits(plan.stages[name]) / n for name, n in taken.items() if n}
+            denied.add(min(held, key=lambda name: (taken[name] <= count, held[name])))
         elif plan.occupancy and needed > interval:
             work = work * interval // needed - 1
         else:
             return plan
     return None
+
+
+def _held_bits(stage: Stage) -> int:
+    """The size of a stage's buffers with one port, with all their copies."""
+    assert isinstance(stage, Sweep)
+    stores = ((stage.buffers[name], stage.scans[name]) for name in stage.single_ported)
+    return sum(store.width * store.depth * len(scan.ports) for store, scan in stores)
 
 
 def with_dsps(plan: FoldedPlan, prices: Prices, blocks: int) -> FoldedPlan:

@@ -8,6 +8,7 @@ from typing import assert_never
 
 import numpy as np
 
+from bnn2pga import limits
 from bnn2pga.network import Network
 from bnn2pga.results.proof import Proof
 from bnn2pga.tools.design import NETWORK, Design
@@ -27,7 +28,6 @@ __all__ = ["Proof", "prove_design", "within_budget"]
 # The budget of a proof without a certificate. Each comes to about ten minutes of CPU.
 MOST_WEIGHTED_BITS = 3_000_000  # Σ over the weights, of their set bits times their input's bits
 MOST_PRODUCT_BITS = 200_000_000  # input bits that a row's products read, at all positions
-MOST_CLOCKS = 20_000  # of an interval, for which the ports' states are listed
 
 _OTHER_CODES = "Input codes that lie outside the manifest's `levels`."
 _BEYOND = "The reading of the model into network.npz, synthesis, and timing."
@@ -45,7 +45,9 @@ def within_budget(network: Network, manifest: Manifest) -> bool:
     is_light = weighted <= MOST_WEIGHTED_BITS and products <= MOST_PRODUCT_BITS
     is_tried_whole = manifest.arch == "array" and is_small(network)
     return (
-        manifest.arch == "tree" or is_tried_whole or (is_light and manifest.interval <= MOST_CLOCKS)
+        manifest.arch == "tree"
+        or is_tried_whole
+        or (is_light and manifest.interval <= limits.PROVED_CLOCKS)
     )
 
 

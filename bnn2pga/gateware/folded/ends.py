@@ -7,6 +7,7 @@ from math import gcd
 import numpy as np
 from amaranth.utils import ceil_log2
 
+from bnn2pga import limits
 from bnn2pga.network import Beats, Network
 from bnn2pga.network.beats import wire_order
 
@@ -72,7 +73,9 @@ class Ends:
                 continue
             if self._paced:
                 pacing, times = _paced(converter, interval)
-            flow = Flow(size, bits, lanes, times.offered + 1, elastic=not pacing)
+            # Pacing fixes when the words come, but a proof cannot rely on that for a shared port.
+            elastic = not pacing or interval <= limits.PROVED_CLOCKS
+            flow = Flow(size, bits, lanes, times.offered + 1, elastic=elastic)
             return Entry(converter, flow, int(times.taken[-1]), self._stretches(flow), pacing)
         return None
 

@@ -34,7 +34,7 @@ class Flow:
 
     `line` has those times for the first of some `lines`, which follow one another at a `pitch`.
     The first `skip` lanes of the first word, and those after the last code, mean nothing. Words
-    that are `elastic` come straight from the port, at those times only if nothing stalls.
+    that are `elastic` come straight from the port, and their buffer must take one in any clock.
     """
 
     size: int

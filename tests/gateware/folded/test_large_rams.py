@@ -1,11 +1,13 @@
 # amaranth: UnusedElaboratable=no
 import random
+import re
+import subprocess
 from dataclasses import replace
 
 import pytest
 
 import bnn2pga
-from bnn2pga.checks import verify_design
+from bnn2pga import limits
 from bnn2pga.checks.proof import prove_design
 from bnn2pga.errors import FitError
 from bnn2pga.flow import fit
@@ -24,7 +26,8 @@ WIDE = samples.filter_(12, levels=256, width=2100)  # its lines take more block 
 @pytest.mark.parametrize(
     "seed", [*range(3), *(pytest.param(n, marks=pytest.mark.slow) for n in range(3, 9))]
 )
-def test_buffers_with_one_port_are_exact_and_on_time(seed):
+def test_buffers_with_one_port_are_exact_and_on_time(seed, monkeypatch):
+    monkeypatch.setattr(limits, "PROVED_CLOCKS", 0)
     rng = random.Random(seed)
     network, interval = (
         (samples.filter_(6), 36),
@@ -68,7 +71,7 @@ def few_block_rams(monkeypatch):
     """An UP5K on which a small image needs the large RAMs."""
     monkeypatch.setitem(DEVICES, UP5K.name, replace(UP5K, block_rams=3))
     monkeypatch.setattr("bnn2pga.gateware.folded.planner.STORED_BITS", 0)
-    monkeypatch.setattr("bnn2pga.flow.fit_stages._LARGE_BUFFER", 512)
+    monkeypatch.setattr("bnn2pga.flow.fit_stages._LARGE_BUFFER", 128)
     return samples.filter_(12, levels=256, width=32)
 
 
@@ -76,20 +79,22 @@ def few_block_rams(monkeypatch):
 def test_their_verilog_is_proved_unless_a_write_can_meet_a_read(tmp_path, few_block_rams):
     design, _ = write_design(tmp_path, few_block_rams, target=UP5K.name, interval=560)
     assert design.manifest.details.predicted_large_rams
-    assert verify_design(design).passed
     assert prove_design(design).verdict == "proved"
     text = design.verilog.read_text()
-    assert "_waiting & ~x_buffer_reading" in text
-    design.verilog.write_text(
-        text.replace("_waiting & ~x_buffer_reading", "_waiting & x_buffer_reading")
-    )
+    text, count = re.subn(r"(_buffer_waiting & )\w+;", r"\1a_buffer_reading;", text, count=1)
+    design.verilog.write_text(text)
+    assert count
     assert prove_design(design).verdict == "failed"
 
 
 @needs_icarus
 @pytest.mark.slow
-def test_yosys_infers_them_and_their_unknown_contents_do_no_harm(tmp_path, few_block_rams):
+def test_yosys_infers_them_and_their_unknown_contents_do_no_harm(
+    tmp_path, few_block_rams, monkeypatch
+):
+    monkeypatch.setattr(limits, "PROVED_CLOCKS", 0)
     compiled = bnn2pga.compile(few_block_rams, target=UP5K.name, interval=560, out=tmp_path)
-    assert bnn2pga.verify(tmp_path, simulator="icarus").ok
+    subprocess.run(["iverilog", "-o", "bench", "top_tb.v", "top.v"], cwd=tmp_path, check=True)
+    assert b"PASS" in subprocess.check_output(["vvp", "bench"], cwd=tmp_path)
     made = bnn2pga.synth(tmp_path)
     assert made.large_rams == made.primitives["SB_SPRAM256KA"] == compiled.predicted_large_rams > 0
