@@ -1,7 +1,7 @@
 """`TOP.h`, with the network's boundary and the driver of its bus in C, and `TOP.core`."""
 
 import sys
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import jinja2
@@ -14,6 +14,7 @@ from bnn2pga.targets import family_for
 from bnn2pga.tools.manifest import Manifest
 
 _PER_LINE = 12
+_LONG_TABLE = 1 << 14  # entries; below this, a small processor is better off with no division
 _INTEGER = 2**31 - 1  # the largest that `TOP_encode_int` takes
 
 
@@ -43,13 +44,16 @@ def fusesoc_core(manifest: Manifest, files: Collection[str]) -> str:
 
 
 def _side(beats: Beats) -> dict[str, Any]:
-    in_order = beats.is_in_order
-    return {
-        "beats": beats,
-        "beat_bytes": -(-beats.width // 8),
-        "order": None if in_order else list(beats.order),
-        "places": None if in_order else np.argsort(beats.order).tolist(),
-    }
+    side: dict[str, Any] = {"beats": beats, "beat_bytes": -(-beats.width // 8)}
+    side |= {"order": None, "places": None, "planes": None}
+    if beats.is_in_order:
+        return side
+    order = np.array(beats.order)
+    # A large image whose channels lie in planes gets a formula in place of two tables.
+    if len(order) >= _LONG_TABLE and (pixels := int(order[1])) and len(order) % pixels == 0:
+        if np.array_equal(order, np.arange(len(order)).reshape(-1, pixels).T.ravel()):
+            return side | {"planes": len(order) // pixels, "pixels": pixels}
+    return side | {"order": beats.order, "places": np.argsort(order).tolist()}
 
 
 def _input(node: Input) -> dict[str, Any]:
@@ -109,21 +113,19 @@ def _units(scale: NDArray[Any], offset: NDArray[Any]) -> dict[str, Any]:
 
 def _literals(values: Sequence[int | float | str]) -> str:
     """An array's initialiser."""
-    lines: Iterable[str] = (
-        ", ".join(map(_literal, values[first : first + _PER_LINE]))
-        for first in range(0, len(values), _PER_LINE)
-    )
-    return "{" + ",\n        ".join(lines) + "}"
+    texts = [_text(value) if isinstance(value, str) else repr(value) for value in values]
+    if sys.float_info.max in values or -sys.float_info.max in values:
+        texts = [text.replace(repr(sys.float_info.max), "DBL_MAX") for text in texts]
+    starts = range(0, len(texts), _PER_LINE)
+    return "{" + ",\n        ".join(", ".join(texts[n : n + _PER_LINE]) for n in starts) + "}"
 
 
-def _literal(value: int | float | str) -> str:
-    if isinstance(value, str):
-        # Octal escapes have a fixed length, and leave no quote, trigraph or comment standing.
-        plain = b" +-._"
-        text = value.encode(errors="replace")
-        characters = (chr(c) if bytes([c]).isalnum() or c in plain else f"\\{c:03o}" for c in text)
-        return f'"{"".join(characters)}"'
-    return repr(value).replace(repr(sys.float_info.max), "DBL_MAX")
+def _text(value: str) -> str:
+    # Octal escapes have a fixed length, and leave no quote, trigraph or comment standing.
+    plain = b" +-._"
+    text = value.encode(errors="replace")
+    characters = (chr(c) if bytes([c]).isalnum() or c in plain else f"\\{c:03o}" for c in text)
+    return f'"{"".join(characters)}"'
 
 
 _TEMPLATES = jinja2.Environment(

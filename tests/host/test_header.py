@@ -188,3 +188,19 @@ def test_missing_values_wrapping_and_categories_are_as_in_python(tmp_path):
     library.category.restype = ctypes.c_char_p
     found = [library.category(*pair) for pair in ((2, 1), (2, 2), (0, 0))]
     assert found == [LABELS[0].encode(), None, None]
+
+
+def test_a_large_image_in_planes_needs_no_table(tmp_path):
+    network, size = Network(), 3 * 80 * 70
+    network.add("x", networks.plain_input((3, 80, 70), 16))
+    beats = Beats(4, 3, tuple(np.arange(size).reshape(3, -1).T.ravel().tolist()))
+    library = build(tmp_path, networks.add_output(network, "x"), beats, beats)
+    assert (tmp_path / "net.h").stat().st_size < 10_000
+    codes = networks.random_rows(network, 1)
+    expected, row = wire(beats, codes), wire(beats, 0 * codes)
+    assert np.array_equal(c_encode(library, beats, codes[0])[1], expected[0])
+    assert not library.pack(codes.astype(np.int32).ctypes, row.ctypes)
+    assert np.array_equal(row, expected)
+    values = np.zeros(size)
+    library.decode(expected.ctypes, values.ctypes)
+    assert np.array_equal(values, codes[0])
