@@ -50,9 +50,10 @@ def _side(beats: Beats) -> dict[str, Any]:
         return side
     order = np.array(beats.order)
     # A large image whose channels lie in planes gets a formula in place of two tables.
-    if len(order) >= _LONG_TABLE and (pixels := int(order[1])) and len(order) % pixels == 0:
-        if np.array_equal(order, np.arange(len(order)).reshape(-1, pixels).T.ravel()):
-            return side | {"planes": len(order) // pixels, "pixels": pixels}
+    pixels = int(order[1])
+    is_even = len(order) >= _LONG_TABLE and pixels and len(order) % pixels == 0
+    if is_even and np.array_equal(order, np.arange(len(order)).reshape(-1, pixels).T.ravel()):
+        return side | {"planes": len(order) // pixels, "pixels": pixels}
     return side | {"order": beats.order, "places": np.argsort(order).tolist()}
 
 

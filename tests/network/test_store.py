@@ -89,9 +89,9 @@ def test_the_file_holds_no_time():
     assert {member.date_time for member in members} == {(1980, 1, 1, 0, 0, 0)}
 
 
-def test_formats_1_and_2_are_still_read(tmp_path):
+def test_formats_1_and_2_are_still_read():
     assert_same(load_network(SAMPLE), every_field())
-    assert_same(load_network(rewritten(tmp_path, format=2)), every_field())
+    assert_same(load_network(SAMPLE.with_name("format2.npz")), every_field())
 
 
 def test_a_newer_format_is_refused_by_name(tmp_path):
