@@ -85,10 +85,13 @@ def nextpnr(
 
 
 def _floorplan(cells: dict[str, Any], device: Device, facts: CoreFacts) -> None:
-    """Fix the places of the block RAMs, if there are many."""
+    """Fix the places of the block RAMs, if there are many.
+
+    The floorplan knows nothing of DSP blocks, and would draw a layer away from its own.
+    """
     kind = router_for(device.name).floorplanned
     blocks = [name for name, cell in cells.items() if cell["type"] == kind]
-    if kind and _MANY_BLOCKS <= len(blocks) <= device.block_rams:
+    if kind and not facts.predicted_dsps and _MANY_BLOCKS <= len(blocks) <= device.block_rams:
         shares = {node.module: node.area / device.cells for node in facts.nodes.values()}
         with progress.step("Placing the block RAMs"):
             for block, site in assign_sites(blocks, shares, _sites(kind, device)).items():
