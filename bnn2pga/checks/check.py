@@ -105,7 +105,7 @@ def verify_netlist(design: Design, netlist: bytes, rows: Given = None) -> Verifi
         if b"$mem_v2" in netlist and not family.portable:
             notes.append(
                 "The simulated synthesis leaves memories unmapped: "
-                f"Yosys has no model of {family.title}'s block RAM."
+                f"Yosys has no model of some of {family.title}'s RAMs."
             )
         return _builtin(design, flat, count), [], notes
 

@@ -37,21 +37,30 @@ def constant_sums(network: Network, name: str, wired: dict[str, Bools]) -> Ints:
 def prune(network: Network, kept: dict[str, Bools] | None = None) -> Network:
     """The same function, with only the `kept_elements`."""
     kept, result = kept or kept_elements(network), Network()
-    if kept.keys() == set(network) and all(keep.all() for keep in kept.values()):
+    if kept.keys() == set(network) and all(x.is_convolution for x in network.layers.values()):
         return network
-    for name, keep in kept.items():
+    for name in kept:
         node, edges = network[name], network.sources(name)
         if isinstance(node, Layer) and not node.is_convolution:
-            neurons = np.flatnonzero(keep)
-            activation = node.activation.folded(neurons, constant_sums(network, name, kept)[keep])
-            node = Layer.of(neurons.shape, activation)
-            edges = {
-                source: Edge(edge.weights[keep][:, kept[source]])
-                for source, edge in edges.items()
-                if edge.weights is not None
-            }
+            node, edges = _pruned(network, name, kept)
         result.add(name, node, edges)
     return result
+
+
+def _pruned(network: Network, name: str, kept: dict[str, Bools]) -> tuple[Layer, dict[str, Edge]]:
+    keep, fixed = kept[name], constant_sums(network, name, kept)
+    blocks = {
+        source: np.asarray(edge.weights)[keep][:, kept[source]]
+        for source, edge in network.sources(name).items()
+    }
+    # A constant that stays needs no weights, but a first 0 would make all of them wider.
+    if not any(block.all() for block in blocks.values()):
+        varies = varying(network, name)
+        fixed = np.where(varies, fixed, network.sum_range(name)[0])
+        blocks = {source: block * varies[keep, None] for source, block in blocks.items()}
+    activation = network.layers[name].activation.folded(np.flatnonzero(keep), fixed[keep])
+    edges = {source: Edge(block) for source, block in blocks.items()}
+    return Layer.of((int(keep.sum()),), activation), edges
 
 
 def kept_elements(network: Network) -> dict[str, Bools]:

@@ -79,6 +79,16 @@ def test_constant_and_unread_neurons_are_dropped():
     assert pruned["sum"].bias == [2]
 
 
+def test_a_constant_neuron_that_an_output_picks_loses_its_weights():
+    network = Network()
+    network.add("x", networks.plain_input((3,), 256))
+    weights = np.array([[3, 0, -1], [2, -5, 7]])
+    network.add("a", Layer((2,), np.array([[9], [-5 * 255]])), {"x": Edge(weights)})
+    pruned, rows = prune(networks.add_output(network, "a")), networks.random_rows(network, 20)
+    assert pruned.sources("a")["x"].weights.tolist() == [[3, 0, -1], [0, 0, 0]]
+    assert (pruned.run(rows) == network.run(rows)).all()
+
+
 def test_convolutions_and_skips_buffer_lines_and_not_images():
     side = 64
     plan = planned(Planner(samples.residual(side)), side * side * 9, itemgetter(-1))
