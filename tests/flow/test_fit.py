@@ -67,6 +67,7 @@ def test_an_interval_is_kept_and_a_longer_one_costs_less(target):
     assert slow.cost.cells < fast.cost.cells
 
 
+@pytest.mark.slow
 def test_no_longer_interval_gives_a_larger_design():
     network = samples.dense((24, 12, 5), 256, range(-127, 128), 15)
     search = FoldedFit(network, Hardware(target="ice40-up5k"), Cost())

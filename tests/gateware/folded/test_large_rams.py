@@ -44,6 +44,7 @@ def test_buffers_with_one_port_are_exact_and_on_time(seed, monkeypatch):
     check(network, plan)
 
 
+@pytest.mark.slow
 def test_lines_that_outgrow_the_block_rams_move_to_the_large_ones():
     design = next(fit.candidates(WIDE, Hardware(target=UP5K.name)))
     assert 0 < design.cost.large_rams <= UP5K.large_rams

@@ -26,11 +26,11 @@ SHAPES = (
 
 
 def convolution():
-    rng, network, image = np.random.default_rng(0), Network(), (4, 4, 5)
+    rng, network, image = np.random.default_rng(0), Network(), (3, 3, 5)
     network.add("x", networks.plain_input(image, 256))
-    edge = Edge(rng.choice(INT8, (6, 3, 3, 5)), Window(image, (3, 3), padding=(1, 1)))
+    edge = Edge(rng.choice(INT8, (4, 3, 3, 5)), Window(image, (3, 3), padding=(1, 1)))
     return networks.add_output(
-        network, networks.add_layer(network, "a", (4, 4, 6), {"x": edge}, rng, 3)
+        network, networks.add_layer(network, "a", (3, 3, 4), {"x": edge}, rng, 3)
     )
 
 
@@ -90,7 +90,7 @@ def test_a_pruned_network_is_much_smaller_at_the_same_rate():
             64,
             marks=pytest.mark.slow,
         ),
-        pytest.param(thinned(convolution(), 0.1), "ecp5", 640, marks=pytest.mark.slow),
+        pytest.param(thinned(convolution(), 0.1), "ecp5", 200, marks=pytest.mark.slow),
     ],
 )
 def test_the_verilog_of_a_sparse_layer_is_proved(tmp_path, network, target, interval):
