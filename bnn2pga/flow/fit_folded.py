@@ -110,19 +110,15 @@ class FoldedFit:
     def _estimate(
         self, interval: int, target: str, exchange_rate: float, large_ram_rows: float = 0
     ) -> Folding | None:
-        prices, planner = (
-            prices_for(replace(self._hardware, target=target), exchange_rate),
-            self._planner,
-        )
+        prices = prices_for(replace(self._hardware, target=target), exchange_rate)
+        planner, choose = self._planner, smallest(prices)
         if large_ram_rows:
             count = DEVICES[target].large_rams
             plan = with_large_rams(planner, interval, prices, count, large_ram_rows)
         else:
             # Rarely, the ports take one clock more at one interval than at a shorter one.
             intervals = range(interval, self.shortest - 1, -1)
-            plan = next(
-                filter(None, (planner.estimate(n, smallest(prices)) for n in intervals)), None
-            )
+            plan = next(filter(None, (planner.estimate(n, choose) for n in intervals)), None)
         if plan and target in DEVICES:
             plan = with_dsps(plan, prices, DEVICES[target].dsps)
         return Folding(plan, prices, plan_parts(plan, prices)) if plan else None

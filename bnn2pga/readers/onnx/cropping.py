@@ -8,7 +8,7 @@ import io
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,8 @@ from .graph.model import OnnxGraph
 from .ops import casts, elementwise, quantisers
 from .refusals import Inexact, need_cuts
 
+Read = Callable[[ModelProto, OnnxGraph], ReadModel]
+
 _WINDOWS = {"Conv": 1, "ConvInteger": 1, "QLinearConv": 3, "MaxPool": None, "AveragePool": None}
 # What these do to a pixel does not depend on the image's size.
 _LOCAL = {*elementwise.HANDLERS, *casts.HANDLERS, *quantisers.QONNX_HANDLERS, *_WINDOWS}
@@ -37,10 +39,34 @@ _LEAST_SAVING = 16  # the image's pixels over a crop's, from which four crops ar
 _TRIAL = 2, 3  # periods by which the crop that tests the stretching is larger
 
 
-def read_cropped(
-    model: ModelProto, graph: OnnxGraph, read: Callable[[ModelProto, OnnxGraph], ReadModel]
-) -> ReadModel | None:
+class _Crops(NamedTuple):
+    """The smallest crop with its float model, and the other arguments of `stretch`."""
+
+    small: ReadModel
+    original: FloatComparison
+    grown: list[Network]
+    periods: list[int]
+
+
+def read_cropped(model: ModelProto, graph: OnnxGraph, read: Read) -> ReadModel | None:
     """The model as `read` gives it, or None if crops cannot stand for it."""
+    try:
+        crops = _crops(model, graph, read)
+    except (MissingRange, Inexact):  # which a whole reading would meet too
+        raise
+    except (InputError, LookupError, TypeError, ValueError):
+        return None  # it is tied to the image's size, or has a fault that a whole reading names
+    if crops is None:
+        return None
+    small, original, grown, periods = crops
+    for port, node in zip(graph.inputs, small.network.inputs.values(), strict=True):
+        if node.cuts is not None and len(node.cuts) > 1:
+            need_cuts(prod(port.shape), node.levels, f"input {port.name!r}")
+    network = stretch(small.network, grown, periods)
+    return replace(small, network=network, original=_Stretched(original, graph, network))
+
+
+def _crops(model: ModelProto, graph: OnnxGraph, read: Read) -> _Crops | None:
     if not (found := _crop_size(graph)):
         return None
     least, period = found
@@ -56,25 +82,20 @@ def read_cropped(
         resized = _resized(model, graph, own)
         return read(resized, OnnxGraph(resized))
 
-    try:
-        small, trial = crop([0] * len(axes)), _TRIAL[: len(axes)]
-        grown = [crop(more).network for more in np.eye(len(axes), dtype=int).tolist()]
-        larger = crop(trial).network
-        # Stretched by nothing, a network only gets its thresholds in the same form.
-        same = stretch(larger, [larger], [0])
-        if _saved(stretch(small.network, grown, trial)) != _saved(same):
-            return None
-    except (MissingRange, Inexact):  # which an image of any size meets
-        raise
-    except (InputError, LookupError, ValueError):  # the model or its network is tied to the size
+    small, trial = crop([0] * len(axes)), _TRIAL[: len(axes)]
+    has_class = any(node.is_class for node in small.network.outputs.values())
+    if (
+        has_class
+        or not isinstance(small.original, FloatComparison)
+        or 2 * _reach(small.network) > least
+    ):
         return None
-    if not isinstance(small.original, FloatComparison) or 2 * _reach(small.network) > least:
+    grown = [crop(more).network for more in np.eye(len(axes), dtype=int).tolist()]
+    larger = crop(trial).network
+    # Stretched by nothing, a network only gets its thresholds in the same form.
+    if _saved(stretch(small.network, grown, trial)) != _saved(stretch(larger, [larger], [0])):
         return None
-    for port, node in zip(graph.inputs, small.network.inputs.values(), strict=True):
-        if node.cuts is not None and len(node.cuts) > 1:
-            need_cuts(prod(port.shape), node.levels, f"input {port.name!r}")
-    network = stretch(small.network, grown, periods)
-    return replace(small, network=network, original=_Stretched(small.original, graph, network))
+    return _Crops(small, small.original, grown, periods)
 
 
 def _crop_size(graph: OnnxGraph) -> tuple[int, int] | None:

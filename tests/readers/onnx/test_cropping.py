@@ -146,6 +146,18 @@ def test_a_window_that_reaches_past_the_crop_is_read_whole():
     assert not is_cropped(read_model(g.model(g.add("Sign", g.add("Add", wide, 0.5))), BYTES))
 
 
+def test_the_scores_of_a_class_are_counted_at_their_full_size():
+    g = Graph((1, 400))
+    read = read_model(g.model(g.add("Conv", "x", np.array([[[1.0, -1, 1]]]))), BYTES)
+    assert not is_cropped(read) and "398 scores" in read.notes[0]
+
+
+def test_a_layer_past_the_limit_is_named():
+    g = Graph((1, 1080, 1920))
+    with pytest.raises(InputError, match=r"'conv1'.*33,554,432"):
+        read_model(g.model(g.conv(g.conv("x", 1, 32), 32, 1)), BYTES)
+
+
 def test_a_missing_range_is_named_for_an_image_of_any_size():
     with pytest.raises(InputError, match="--input-range"):
         read_model(padded(1080, 1920))
