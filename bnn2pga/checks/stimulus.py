@@ -56,8 +56,7 @@ def patterned_rows(network: Network, count: int) -> tuple[Ints, Ints]:
     """
     rng, inputs, rows = np.random.default_rng(0), {}, []
     for name, node in network.inputs.items():
-        windows = (edge.window for *_, edge in network.graph.out_edges(name, data="edge"))
-        *size, channels = next((window.image for window in windows if window), (1, 1, node.size))
+        *size, channels = network.image(name)
         patch = np.minimum(size, _PATCH)
         core = rng.integers(0, node.levels, (count, *patch, channels))
         inputs[name] = Tiled(core, *map(np.mod, map(np.arange, size), patch))

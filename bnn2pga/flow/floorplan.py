@@ -25,8 +25,7 @@ def assign_sites(
     """A site for each block RAM that belongs to one of the `modules`.
 
     Blocks have Yosys's names, such as `core.conv1.weights.0.17` or `core.conv1.weights_4.0.0`.
-    The modules come in the order of
-    the data, each with its share of the chip's logic cells.
+    The modules come in the order of the data, each with its share of the chip's logic cells.
     """
     memories: dict[str, dict[str, list[str]]] = {module: defaultdict(list) for module in modules}
     for block in sorted(blocks, key=lambda block: (len(block), block)):

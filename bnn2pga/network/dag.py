@@ -110,6 +110,15 @@ class Dag:
         """How many codes the node gives; 1 for a class."""
         return prod(self._ranges[name].image)
 
+    def image(self, name: str) -> tuple[int, int, int]:
+        """A node's height, width and channels. An input has those that a window sees in it."""
+        node = self[name]
+        if isinstance(node, Input):
+            windows = (edge.window for *_, edge in self.graph.out_edges(name, data="edge"))
+            return next((window.image for window in windows if window), (1, 1, node.size))
+        height, width, channels = (1, 1, *node.shape)[-3:]
+        return height, width, channels
+
     def bits(self, name: str) -> int:
         """The width that holds every reachable code of the node."""
         return bits_for(self.top(name))

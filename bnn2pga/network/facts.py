@@ -126,9 +126,9 @@ def _findings(
     duplicates: dict[int, _Detail] = {}
     activation, *classes = by_class(node)
     lows, highs = network.channel_sum_range(name)
+    sources, positions = network.sources(name), tuple(lines.tobytes() for lines in classes)
     for index in np.flatnonzero(~constant & ~unused).tolist():
-        own = _function(network.sources(name), activation, index, lows[index], highs[index])
-        function = *(lines.tobytes() for lines in classes), own
+        function = positions, _function(sources, activation, index, lows[index], highs[index])
         if function in seen:
             duplicates[index] = seen[function]
         else:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bnn2pga.network import Edge, Input, Ints, Layer, Network, Output, Window
+from bnn2pga.network import Edge, Ints, Layer, Network, Output, Window
 
 
 def interleaved(network: Network) -> Network | None:
@@ -12,12 +12,13 @@ def interleaved(network: Network) -> Network | None:
     """
     outputs = network.outputs
     names = list(dict.fromkeys(source for name in outputs for source in network.sources(name)))
-    images = [_image(network, name) for name in names]
+    images = [network.image(name) for name in names]
     if any(node.is_class for node in outputs.values()) or len({own[:2] for own in images}) > 1:
         return None
     height, width, _ = images[0]
     sources, elements = np.hstack([picked(network, name, names) for name in outputs])
-    is_whole = len(names) == 1 and np.array_equal(np.sort(elements), range(network.size(names[0])))
+    every = np.arange(network.size(names[0]))
+    is_whole = len(names) == 1 and np.array_equal(np.sort(elements), every)
     if is_whole or height * width == 1 or len(elements) % (height * width):
         return None
     pixels, channels = np.divmod(elements, np.array([own[2] for own in images])[sources])
@@ -45,16 +46,6 @@ def picked(network: Network, output: str, names: list[str]) -> tuple[Ints, Ints]
     edges = network.sources(output)
     picks = np.array([edge.picks for edge in edges.values()])
     return np.array([*map(names.index, edges)])[picks.argmax(axis=0)], picks.max(axis=0)
-
-
-def _image(network: Network, name: str) -> tuple[int, int, int]:
-    """An input is the image that a window sees in it."""
-    node = network[name]
-    windows = (edge.window for *_, edge in network.graph.out_edges(name, data="edge"))
-    if isinstance(node, Input):
-        return next((window.image for window in windows if window), (1, 1, node.size))
-    height, width, channels = (1, 1, *node.shape)[-3:]
-    return height, width, channels
 
 
 def _unused(network: Network, name: str) -> str:

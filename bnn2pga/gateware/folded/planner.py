@@ -175,8 +175,7 @@ class Planner:
             source: (flow, edge.window or Window((1, 1, flow.size), (1, 1)))
             for flow, (source, edge) in zip(flows, self.network.sources(name).items(), strict=True)
         }
-        height, width, channels = (1, 1, *node.shape)[-3:]
-        rest = (height, width, channels), sources, self._grains[name], pace
+        rest = self.network.image(name), sources, self._grains[name], pace
         if isinstance(node, Pool):
             return list(pool_sweeps(node.is_max, self._bits[name], *rest))
         return list(layer_sweeps(self._layers[name], *rest))
