@@ -74,9 +74,9 @@ def fingerprint(network: Network) -> int:
             case Input():
                 facts += [node.levels, node.model_order]
             case Layer():
-                facts += [node.thresholds, node.bias]
-                facts += [node.table.steps, node.table.codes] if node.table else []
-                facts += [] if node.row_classes is None else [node.row_classes, node.column_classes]
+                own = Layer.of(node.shape, node.activation)  # however its constants are stored
+                facts += [own.thresholds, own.bias]
+                facts += [own.table.steps, own.table.codes] if own.table else []
             case Pool():
                 facts += [node.is_max]
             case Output():

@@ -7,6 +7,7 @@ from onnx import TensorProto, helper, numpy_helper
 import bnn2pga
 from bnn2pga.errors import InputError
 from bnn2pga.network import encode, input_values
+from bnn2pga.network.link import fingerprint
 from bnn2pga.network.store import load_network, save_network
 from bnn2pga.options import Reading
 from bnn2pga.readers import read_model
@@ -125,6 +126,7 @@ def test_crops_give_the_network_of_the_whole_image(make, monkeypatch, tmp_path):
     values = input_values(whole.network, rows)
     for network in (read.network, load_network(tmp_path / "saved.npz")):
         assert str(network) == str(whole.network)
+        assert fingerprint(network) == fingerprint(whole.network)
         assert (encode(network, values) == rows).all()
         results = (bnn2pga.network.decode(own, own.run(rows)) for own in (network, whole.network))
         assert np.array_equal(*results)
