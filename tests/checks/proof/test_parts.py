@@ -2,14 +2,16 @@
 
 import random
 from importlib import resources
+from itertools import product
 
 import pytest
 
 from bnn2pga.checks.failure import Failure
-from bnn2pga.checks.proof.base.algebra import algebra_of, constant
+from bnn2pga.checks.proof.base.algebra import algebra_of, constant, truth_tables
 from bnn2pga.checks.proof.base.claims import ActivationClaim, ArgmaxClaim, SumClaim
 from bnn2pga.checks.proof.base.reference import Interval, Staircase
 from bnn2pga.checks.proof.certificate import AdderPlan, PlannedSum
+from bnn2pga.checks.proof.datapath.gates import GateGraph
 from bnn2pga.checks.proof.sums import AdderIdentities
 from bnn2pga.tools.run import run, workspace
 
@@ -91,3 +93,28 @@ def test_the_queue_monitor_s_lemma_holds_whatever_the_design_does():
     )
     with workspace(files) as path:
         assert "SUCCESS" in run("yosys", ["-p", script], path).stdout
+
+
+def test_a_half_adders_sum_and_carry_exclude_each_other():
+    graph = GateGraph()
+    a = graph.leaf()
+    b = graph.leaf()
+    for flip_a, flip_b in product((0, 1), repeat=2):
+        total = graph.xor(a ^ flip_a, b ^ flip_b)
+        carry = graph.mux(a ^ flip_a, b ^ flip_b, 0)
+        assert graph.exclusive(total, carry) == (total, carry)
+
+
+def test_every_gate_of_the_graph_keeps_its_function():
+    rng = random.Random(0)
+    for _ in range(200):
+        graph = GateGraph()
+        leaves = [graph.leaf() for _ in range(3)]
+        given = {leaf >> 1: table for leaf, table in zip(leaves, truth_tables(3), strict=True)}
+        literals = [0, *leaves]
+        for _ in range(12):
+            pins = [rng.choice(literals) ^ rng.getrandbits(1) for _ in range(3)]
+            pins[2] = rng.choice([0, pins[1] ^ 1, pins[2]])  # an AND, an XOR or a multiplexer
+            literals.append(graph.mux(*pins))
+            select, high, low, gate = graph.evaluate([*pins, literals[-1]], given)
+            assert (gate ^ (select & high | ~select & low)) & 0xFF == 0

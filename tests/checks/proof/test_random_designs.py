@@ -49,8 +49,15 @@ def test_random_designs_are_proved(tmp_path, first, count):
     assert not any(tmp_path.iterdir())
 
 
-def test_a_constant_code_is_followed_through_the_register_that_packs_it(tmp_path):
-    options = ("--seed", 11, "--first", 18, "--count", 1, "--processes", 1, "--out", tmp_path)
+@pytest.mark.parametrize(
+    "number",
+    [
+        pytest.param(18, id="a constant code in the register that packs it"),
+        pytest.param(198, id="a half adder's sum and carry in one column"),
+    ],
+)
+def test_designs_that_were_once_undecided_are_proved(tmp_path, number):
+    options = ("--seed", 11, "--first", number, "--count", 1, "--processes", 1, "--out", tmp_path)
     assert "1 of 1 designs are proved" in benchmark("random_designs.py", *options)
 
 

@@ -153,7 +153,7 @@ class GateGraph:
             first, last = sorted((select >> 1, max(high, low) >> 1))
             inner = {last} if first in self._below(last) else {first, last}
             if not all(map(self._is_and, inner)):
-                return None
+                return self._constant_of_twins(select, high, low)
         else:
             if self.is_xor(select >> 1) and self._below(select >> 1) & {high >> 1, low >> 1}:
                 return None  # it is a carry already
@@ -174,6 +174,19 @@ class GateGraph:
         values = self.evaluate([select, high, low], dict(zip(nodes, _THREE_PINS, strict=False)))
         table = Algebra().mux(*values) & table_mask(3)
         return self._from_table(table, [2 * node for node in nodes], is_and)
+
+    def _constant_of_twins(self, select: int, high: int, low: int) -> int | None:
+        """An AND of two gates that read the same two nodes, if it is constant.
+
+        So it is where a half adder's sum and its carry meet in one column, since they exclude
+        each other.
+        """
+        pins = self._below(select >> 1)
+        if len(pins) != 2 or pins != self._below(max(high, low) >> 1):
+            return None
+        values = self.evaluate([select, high, low], dict(zip(pins, _THREE_PINS, strict=False)))
+        table = Algebra().mux(*values) & table_mask(3)
+        return table & 1 if table in (0, table_mask(3)) else None
 
     def _from_table(self, table: int, pins: list[int], is_and: bool) -> int | None:
         """A single gate with this truth table of three pins, of which the last may be missing."""
