@@ -10,7 +10,7 @@ from bnn2pga.network import Input, Output, bits_for
 from bnn2pga.targets import GENERIC
 
 from ..lib.delay import delay
-from ..lib.macro import Instantiator, Pipelining, argmax
+from ..lib.macro import ARGMAX, Instantiator, Pipelining, argmax
 from .layout import Layout
 
 
@@ -103,7 +103,7 @@ class OutputBlock(NodeBlock):
             bits = self._score_bits
             scores = Cat(Cat(code, Const(0, bits))[:bits] for code in codes)
             instantiate = Instantiator(m, f"node{self.layout.position(self.node)}", self.advance)
-            codes = instantiate(self._argmax, scores, "argmax")[1:]
+            codes = instantiate(self._argmax, "argmax", ARGMAX, codes=scores)[1:]
         for slot, code in enumerate(codes):
             m.d.comb += self.codes.word_select(slot, self.bits).eq(code)
         return m

@@ -1,12 +1,12 @@
 """Macros: netlists from `cells`, pipelined and written in a family's primitives."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
-from amaranth import EnableInserter, Module, Signal, Value
+from amaranth import Cat, EnableInserter, Module, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -20,6 +20,7 @@ from bnn2pga.cells.polarity import settle_polarity
 from bnn2pga.cells.schedule import Schedule, schedule
 from bnn2pga.gateware.emit.luts import linked, split
 from bnn2pga.gateware.repeated import Repeated
+from bnn2pga.results.result import counted
 from bnn2pga.targets import GENERIC, cell_costs_for, family_for
 
 from .memories import split_fields
@@ -31,7 +32,6 @@ from .node import Bus, NodeModule
 _CHAIN_CELLS = 8
 _CHAIN_TIME = 900  # ps
 _LONG_CHAIN = 32  # cells; as long as any sum that a PE is likely to have
-_LISTED = 8  # outputs of a macro, in its comment
 ROUTED_REGISTER = 1 / 16  # of a cell: what a flip-flop that takes none is still worth avoiding
 
 
@@ -215,28 +215,39 @@ def argmax(count: int, bits: int, pipelining: Pipelining, *, indexed: bool = Tru
     return Macro.of(circuit, inputs, [best, index] if indexed else [best], pipelining)
 
 
-class MacroModule(wiring.Component):
-    """A macro from `x` to `y`. If it has an `enable`, it stands still while that is low."""
+ARGMAX = "y is the largest of the codes and, above it, the lowest index that has it."
 
-    def __init__(self, macro: Macro, has_enable: bool) -> None:
+
+class MacroModule(wiring.Component):
+    """A macro from some `inputs`, which are given with their widths, to `y`.
+
+    If it has an `enable`, it stands still while that is low.
+    """
+
+    def __init__(
+        self, macro: Macro, summary: str, inputs: Mapping[str, int], has_enable: bool
+    ) -> None:
         self._macro = macro
+        self._inputs = inputs
         self._has_enable = has_enable
-        widths = ", ".join(map(str, macro.outputs[:_LISTED]))
-        more = " and so on" if len(macro.outputs) > _LISTED else ""
-        self.comment = (
-            f"Adders and tables that give y from the x of {macro.latency} clocks before. "
-            f"From its lowest bit, y holds words of {widths}{more} bits."
-        )
-        ports = {"x": In(macro.inputs), "y": Out(sum(macro.outputs))}
+        self.comment = summary
+        if macro.latency:
+            self.comment += f" It takes {counted(macro.latency, 'clock')}."
+        if macro.latency > 1:
+            self.comment += " The stage* registers hold what one clock hands to the next."
+        ports = {name: In(width) for name, width in inputs.items()}
+        ports["y"] = Out(sum(macro.outputs))
         super().__init__(ports | ({"enable": In(1)} if has_enable else {}))
 
     def elaborate(self, platform: Any) -> Any:
         macro = self._macro
-        source = Bus(self.x, tuple(range(len(self.x))), 1, macro.first_stage)
+        operands = Signal(macro.inputs)
+        source = Bus(operands, tuple(range(len(operands))), 1, macro.first_stage)
         result = Bus(self.y, tuple(range(len(self.y))), 1, macro.first_stage + macro.latency)
-        module = NodeModule(macro.block, macro.schedule, {"x": source}, result, macro.fabric)
-        self.homes = module.homes
-        return EnableInserter(self.enable)(module) if self._has_enable else module
+        node = NodeModule(macro.block, macro.schedule, {"x": source}, result, macro.fabric)
+        self.homes = node.homes
+        node.m.d.comb += operands.eq(Cat(getattr(self, name) for name in self._inputs))
+        return EnableInserter(self.enable)(node) if self._has_enable else node
 
 
 class Instantiator:
@@ -246,21 +257,25 @@ class Instantiator:
         self._m = m
         self._label = label
         self._enable = enable
-        self._kinds: dict[Macro, str] = {}
+        self._kinds: dict[tuple[Macro, str], str] = {}
 
-    def __call__(self, macro: Macro, inputs: Value, name: str) -> list[Value]:
-        """The macro's outputs."""
+    def __call__(self, macro: Macro, name: str, summary: str, **inputs: Value) -> list[Value]:
+        """The macro's outputs. Its `inputs` lie end to end, and each becomes a port of that name.
+
+        The `summary` tells a reader of the Verilog what `y` is.
+        """
         # No name from a model has two underscores in a row.
-        kind = self._kinds.setdefault(macro, f"{self._label}__{name}")
+        kind = self._kinds.setdefault((macro, summary), f"{self._label}__{name}")
         clocked = any(macro.registers)  # constant outputs have none, whatever the latency
         enable = {"enable": self._enable} if clocked and self._enable is not None else {}
+        widths = {port: len(value) for port, value in inputs.items()}
         result = Signal(sum(macro.outputs), name=f"{name}_y")
         self._m.submodules[name] = Repeated(
             kind,
-            partial(MacroModule, macro, bool(enable)),
+            partial(MacroModule, macro, summary, widths, bool(enable)),
             clocked=clocked,
-            x=inputs,
             y=result,
+            **inputs,
             **enable,
         )
         return split_fields(result, macro.outputs)

@@ -37,8 +37,8 @@ class NodeModule(Elaboratable):
         result: Bus,
         fabric: Fabric,
     ) -> None:
-        self._module = Module()
-        wires = Wires(self._module, fabric)
+        self.m = Module()
+        wires = Wires(self.m, fabric)
         emit = EMITTERS[fabric.family]
         self.homes = wires.homes
 
@@ -74,7 +74,7 @@ class NodeModule(Elaboratable):
             emit(wires, groups[stage])
             for cells in groups[stage]:
                 live += [output >> 1 for cell in cells for output in cell.outputs if output]
-        self._module.d.comb += result.signal.eq(wires.word(outputs))
+        self.m.d.comb += result.signal.eq(wires.word(outputs))
 
     def elaborate(self, platform: Any) -> Module:
-        return self._module
+        return self.m

@@ -101,10 +101,11 @@ class WidthConverter:
         result = Signal(len(codes), name="result", reset_less=True)
         unsent = Signal(range(self.split + 1), name="unsent")
         is_free = named(m, (unsent == 0) | (sink.ready & (unsent == 1)), "is_free")
+        enters = named(m, valid & is_free, "word_enters")
         ends_row = Const(1)
         beats = Const(self.split)
         if self.wanted.count > self.split:
-            ends_row = delay(m, last, "ends_row", enable=valid & is_free)
+            ends_row = delay(m, last, "ends_row", enable=enters)
             beats = Mux(last, self.wanted.count % self.split or self.split, beats)
         m.d.comb += [
             sink.payload.data.eq(result),
@@ -112,10 +113,10 @@ class WidthConverter:
             sink.valid.eq(unsent.any()),
             source.ready.eq(is_free | ~is_whole),
         ]
-        with m.If(valid & is_free):
-            m.d.sync += [result.eq(codes), unsent.eq(beats)]
-        with m.Elif(sink.valid & sink.ready):
+        with m.If(named(m, sink.valid & sink.ready, "beat_leaves")):
             m.d.sync += [result.eq(result[self.wanted.width :]), unsent.eq(unsent - 1)]
+        with m.If(enters):
+            m.d.sync += [result.eq(codes), unsent.eq(beats)]
 
     def _join(self, m: Module, source: stream.Interface) -> tuple[Value, Value]:
         """The word that ends with the present beat, and whether that beat completes it."""

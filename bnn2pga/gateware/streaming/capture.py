@@ -118,7 +118,8 @@ class Capture:
     ) -> dict[CapturedBit, Value]:
         results: dict[LaneTest | _Comparator, Value] = {}
         if self.macro:
-            outputs = parts.instantiate(self.macro, Cat(*lanes), f"{name}_tests")
+            summary = "Each bit of y compares one of the codes in x with a constant."
+            outputs = parts.instantiate(self.macro, f"{name}_tests", summary, x=Cat(*lanes))
             results |= dict(zip(self.tests, outputs, strict=True))
         for comparator in self._comparators:
             results[comparator] = comparator.build(parts, lanes, self.stream.is_signed)

@@ -56,7 +56,10 @@ class _Neurons(NamedTuple):
 
     def build(self, parts: FrontParts, inputs: Sequence[Value], name: str) -> list[Value]:
         """With no macro, the inputs are the codes already."""
-        codes = parts.instantiate(self.macro, Cat(*inputs), name) if self.macro else inputs
+        codes = inputs
+        if self.macro:
+            summary = "A layer's neurons: x is a window of codes, and y has a code for each neuron."
+            codes = parts.instantiate(self.macro, name, summary, x=Cat(*inputs))
         lanes: list[Value] = list(map(Const, self.fixed, self.widths))
         for channel, code in zip(self.built, codes, strict=True):
             lanes[channel] = code

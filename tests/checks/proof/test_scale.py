@@ -80,12 +80,12 @@ ONE_PLACE = {
         r"\g<0> ^ {1'b0, word_number == 6'd41 && read == 3'd5}",
     ),
     "an address, in every 32nd row": (
-        r"x_address_2 <= x_place",
-        r"\g<0> ^ {4'd0, x_place == 5'd3 && loop_line == 3'd4 && loop_column == 4'd6}",
+        r"x_address_2 <= x_read_at",
+        r"\g<0> ^ {4'd0, x_read_at == 5'd3 && loop_line == 3'd4 && loop_column == 4'd6}",
     ),
     "a pointer, in every 32nd row": (
-        r"x_place <= x_place \+ 5'd1",
-        r"\g<0> + {4'd0, x_place == 5'd3 && loop_line == 3'd4 && loop_column == 4'd6}",
+        r"x_read_at <= x_read_at \+ 5'd1",
+        r"\g<0> + {4'd0, x_read_at == 5'd3 && loop_line == 3'd4 && loop_column == 4'd6}",
     ),
     "the place of a write, after a pause": (
         r"else if \(advance & from_x_valid\) x_buffer_written",

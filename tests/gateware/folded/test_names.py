@@ -10,7 +10,7 @@ from tests.gateware.folded import samples
 from tests.gateware.folded.banks import filter_bank
 
 # What Amaranth and the printer call a signal, a stream or a memory's port that has no name.
-NAMELESS = r"_?signal|_?signature|held|nets|condition|bits|read_port\w*|write_port\w*"
+NAMELESS = r"_?signal|_?signature|held|nets|condition|bits|both|either|read_port\w*|write_port\w*"
 MACRO = r"__(pe|tree|multiplier|max|argmax|dsp\w*)\d*$"
 
 
@@ -30,7 +30,10 @@ def test_every_signal_has_a_name_and_every_layer_a_comment(tmp_path, network, op
     layers = {node.module for node in compiled.design.manifest.details.nodes.values()}
     explained = set()
     for above, module, body in modules:
-        if not re.search(MACRO, module):
+        if re.search(MACRO, module):
+            assert above.startswith("//")
+            assert not re.search(r"input wire (\[\d+:0\] )?x\b", body)
+        else:
             names = re.findall(r"\b(?:reg|wire)(?: \[\d+:\d+\])? (\w+)", body)
             assert [name for name in names if re.fullmatch(rf"({NAMELESS})(_\d+)?", name)] == []
         if above.startswith("//"):

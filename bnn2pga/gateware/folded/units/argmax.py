@@ -9,8 +9,8 @@ from amaranth import Const, Module, Signal
 
 from bnn2pga.gateware.folded.plan import Flow, Pace, Stage
 from bnn2pga.gateware.lib.counters import Loops
-from bnn2pga.gateware.lib.delay import delay_flag
-from bnn2pga.gateware.lib.macro import Macro, argmax
+from bnn2pga.gateware.lib.delay import delay_flag, explained, named
+from bnn2pga.gateware.lib.macro import ARGMAX, Macro, argmax
 from bnn2pga.gateware.lib.memories import Words
 from bnn2pga.gateware.lib.prices import Prices
 from bnn2pga.network import bits_for
@@ -65,18 +65,18 @@ class ArgmaxUnit(StageUnit):
         lane = Const(0)
         valid = words.valid
         if stage.macro:
-            code, lane = self.instantiator(m)(stage.macro, code, "argmax")
+            code, lane = self.instantiator(m)(stage.macro, "argmax", ARGMAX, codes=code)
             valid = delay_flag(m, valid, "valid", stage.macro.latency)
         loops = Loops(m, [flow.words], valid, "word")
         first = Signal(init=1, name="is_first")
-        best = Signal(flow.bits, reset_less=True)
+        best = explained(Signal(flow.bits, name="best", reset_less=True), "the largest code so far")
         index = Signal(stage.flow.bits, reset_less=True)
-        passed = loops.offset([flow.lanes], 0, len(index))
+        passed = loops.offset([flow.lanes], 0, len(index), "codes_passed")
         with m.If(loops.advance):
             m.d.sync += first.eq(loops.last[0])
-            # Only a larger code wins, so a tie goes to the lowest index.
-            with m.If(first | (code > best)):
-                m.d.sync += [best.eq(code), index.eq(passed + lane)]
+        # Only a larger code wins, so a tie goes to the lowest index.
+        with m.If(named(m, loops.advance & (first | (code > best)), "wins")):
+            m.d.sync += [best.eq(code), index.eq(passed + lane)]
         drive(m, self.result, Words(index, delay_flag(m, loops.ends[0], "done")))
         return m
 

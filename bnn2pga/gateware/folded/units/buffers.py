@@ -14,7 +14,7 @@ from bnn2pga.gateware.folded.plan.scan import HORIZONTAL, VERTICAL, Scan, SumLoo
 from bnn2pga.gateware.folded.plan.sweep import Counts, Loop, Sweep
 from bnn2pga.gateware.lib.blocks import Place, Store
 from bnn2pga.gateware.lib.counters import Loops
-from bnn2pga.gateware.lib.delay import delay, delay_flag, named
+from bnn2pga.gateware.lib.delay import delay, delay_flag, explained, named
 from bnn2pga.gateware.lib.memories import Ring, Words
 from bnn2pga.gateware.lib.prices import Cost, Prices, total
 from bnn2pga.gateware.lib.single_port import SinglePortRing
@@ -113,9 +113,10 @@ class SourceBuffer:
 
         corner = self.corner()
         within = taps.offset(scan.strides, 0, self.address_bits)
+        first_port = named(m, corner + within, f"{self.name}_tap_at")
         words = []
         for line, column in scan.ports:
-            address = (corner + within + self.tap_offset(line, column))[: self.address_bits]
+            address = (first_port + self.tap_offset(line, column))[: self.address_bits]
             address = delay(m, address, f"{self.name}_address", sweep.address_clocks)
             blanks = [idle, *outside(VERTICAL, line)]
             if not scan.slides:
@@ -165,6 +166,7 @@ class SourceBuffer:
         else:
             full = Loops(m, [scan.pack], words.valid, f"{name}_slot").ends[0]
         packed = Signal(scan.pack * len(words.data), name=f"{name}_packed", reset_less=True)
+        explained(packed, "the source's words, shifted together into one of the buffer's")
         with m.If(words.valid):
             m.d.sync += packed.eq(Cat(packed[len(words.data) :], words.data))
         return Words(packed, delay_flag(m, full, f"{name}_full"))
@@ -182,7 +184,7 @@ class SourceBuffer:
         )
         # A ring goes on from row to row, but an addressed row always starts at 0.
         lap = 0 if scan.source.addressed else scan.line_words * scan.window.image[VERTICAL]
-        return self.loops.offset(strides, lap, self.address_bits, f"{self.name}_place")
+        return self.loops.offset(strides, lap, self.address_bits, f"{self.name}_read_at")
 
     def tap_offset(self, line: int, column: int) -> int:
         """How far a tap of the kernel lies from that corner, round the ring."""
@@ -205,10 +207,10 @@ class SourceBuffer:
             label = f"{self.name}_{'line' if axis == VERTICAL else 'column'}{port + number}"
             if enters:
                 is_before = named(self.m, position < enters, f"{label}_is_before")
-                conditions.append((tap == number) & is_before)
+                conditions.append(named(self.m, (tap == number) & is_before, f"{label}_pads_start"))
             if leaves < positions:
                 is_beyond = named(self.m, position >= leaves, f"{label}_is_beyond")
-                conditions.append((tap == number) & is_beyond)
+                conditions.append(named(self.m, (tap == number) & is_beyond, f"{label}_pads_end"))
         return conditions
 
     def masked(self, word: Value, blanks: list[Value], number: Value, clocks: int) -> Value:
@@ -221,11 +223,12 @@ class SourceBuffer:
         # For each lane, the words in which it is spare. Neighbours that agree share one flag.
         spare_in = [np.flatnonzero(lane < 0).tolist() for lane in self.scan.layout.T]
         codes = Signal(len(word), name=f"{self.name}_word", reset_less=True)
+        explained(codes, "a word from the buffer, with 0 for padding and spare lanes")
         start = 0
         for words, lanes in groupby(spare_in):
             end = start + self.scan.source.bits * len(list(lanes))
             zero = reduce(or_, (number == spare for spare in words), blank)
-            zero = delay(m, zero, f"{self.name}_zero", clocks)
+            zero = delay(m, zero, f"{self.name}_is_cleared", clocks)
             m.d.sync += codes[start:end].eq(Mux(zero, 0, word[start:end]))
             start = end
         return codes

@@ -86,7 +86,11 @@ class PoolUnit(SweepUnit):
         parts = []
         for pe in range(sweep.pe):
             taps = Cat(codes.word_select(lane, bits) for lane in range(pe, scan.simd, sweep.pe))
-            parts += instantiate(sweep.macro, taps, f"max{pe}") if sweep.macro else [taps]
+            if sweep.macro:
+                [taps] = instantiate(
+                    sweep.macro, f"max{pe}", "y is the largest of the codes.", codes=taps
+                )
+            parts.append(taps)
         best = self._accumulate(m, loops, parts, bits, _larger)
         best = self._serialise(m, loops, best)
 

@@ -35,11 +35,11 @@ def _pace(m: Module, entry: PacedEntry, beat: stream.Interface, moves: Value) ->
     explained(credit, "negative until the next beat is due")
     begun = Signal(name="has_begun")
     taken = named(m, beat.valid & beat.ready, "taken")
+    gain = named(m, Mux(taken, count - entry.span, count), "gain").as_signed()
+    with m.If(named(m, taken | begun & moves, "row_goes_on")):
+        m.d.sync += [credit.eq(credit + gain), begun.eq(1)]
     with m.If(taken & beat.payload.last):
         m.d.sync += [credit.eq(0), begun.eq(0)]
-    with m.Elif(taken | begun & moves):
-        gain = Mux(taken, count - entry.span, count)
-        m.d.sync += [credit.eq(credit + gain), begun.eq(1)]
     return _Pacing(named(m, ~credit[-1], "is_due"), begun)
 
 
@@ -79,8 +79,9 @@ class _Admission(Elaboratable):
         """Whether the FIFO has a place for one more result."""
         most = self._plan.exit.rows
         rows = Signal(range(most + 1), name="rows_in_flight")
+        change = named(m, Mux(admitted, 1, -1), "up_or_down").as_signed()
         with m.If(admitted != self.freed):
-            m.d.sync += rows.eq(rows + Mux(admitted, 1, -1))
+            m.d.sync += rows.eq(rows + change)
         return rows != most
 
 

@@ -76,10 +76,10 @@ class SweepUnit(StageUnit):
             words = Mux(is_final, final_words, words)
         left = Signal(range(sweep.words + 1), name="words_left")
         due = Signal(name="word_follows")
+        with m.If(due):
+            m.d.sync += [left.eq(left - 1), due.eq(left != 1)]
         with m.If(delay_flag(m, done, "sum_done", clocks - 1, _DONE)):
             m.d.sync += [left.eq(words), due.eq(1)]
-        with m.Elif(due):
-            m.d.sync += [left.eq(left - 1), due.eq(left != 1)]
         return due
 
     def _accumulate(
@@ -117,7 +117,7 @@ class SweepUnit(StageUnit):
         bits = len(results[0])
         waiting = Signal(sweep.pe * bits, name="waiting_sums", reset_less=True)
         explained(waiting, "the PEs' results, which leave from the lowest on")
-        are_whole = delay_flag(m, loops.ends[Loop.CLOCK], "are_whole", sweep.result_clocks - 1)
+        are_whole = delay_flag(m, loops.ends[Loop.CLOCK], "sums_are_whole", sweep.result_clocks - 1)
         m.d.sync += waiting.eq(Mux(are_whole, Cat(results), waiting[sweep.lanes * bits :]))
         return [waiting.word_select(lane, bits) for lane in range(sweep.lanes)]
 

@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from amaranth import Cat, Module, Value
+from amaranth import Module, Value
 
 from bnn2pga.gateware.folded.plan.timing import GUESSED_CLOCKS
 from bnn2pga.gateware.folded.units.products.digits import Digits
@@ -85,7 +85,14 @@ class Affine(LaneActivation):
             raw, address = operands[lane]
             bits = np.hstack([pe.stored, bit_columns(addends[:, lane], self.width)])
             constants = rom(m, address, bits, placement, f"lane{lane}_constants")
-            value, _ = given.instantiate(pe.macro, Cat(raw, constants), f"multiplier{lane}")
+            value, _ = given.instantiate(
+                pe.macro,
+                f"multiplier{lane}",
+                "y is sum times gain, plus offset. The gain comes as digits that steer the adders.",
+                sum=raw,
+                gain=constants[: pe.stored.shape[1]],
+                offset=constants[pe.stored.shape[1] :],
+            )
             codes.append(self._code(m, value, lanes.code_bits, f"lane{lane}_code"))
         return codes
 

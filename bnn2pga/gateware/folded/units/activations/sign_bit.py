@@ -77,14 +77,15 @@ class SignBit:
         store = self._store(sweep)
         placement = place(store)
         goes_on = sum_goes_on(m, sweep, loops)
-        first = named(m, ~delay_flag(m, goes_on, "went_on"), "first")
+        first = named(m, ~delay_flag(m, goes_on, "went_on"), "is_first_step")
         # A block RAM is too slow to feed an adder directly, so it may take more `block_clocks`.
         clocks = block_clocks if placement.style == "block" else 1
-        ending = delay_flag(m, loops.ends[Loop.CLOCK], "done", sweep.step_clocks - clocks)
+        ending = delay_flag(m, loops.ends[Loop.CLOCK], "fold_done", sweep.step_clocks - clocks)
         fold = Loops(m, [store.depth], ending, "fold").index[0]
         bits = bit_columns(self.starts[neurons].reshape(store.depth, -1), self.width)
         starts = rom(m, fold, bits, placement, "starts", clocks)
-        starts = named(m, starts & first.replicate(len(starts)), "start")
+        starts = starts & first.replicate(len(starts))
+        starts = named(m, starts, "first_values", "each PE's start, at a sum's first step only")
 
         signs = []
         for pe, (part, carry) in enumerate(parts):

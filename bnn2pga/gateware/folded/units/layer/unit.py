@@ -40,6 +40,12 @@ from .sweep import LayerSweep
 # A tree with at most this many weighted bits is lowered and counted even in an estimate, since the
 # guess is rough. `benchmarks/constants.py` lowers one of this size in about half a second.
 _QUICK_TREE_BITS = 12_000
+# For the Verilog, what the two kinds of adders give.
+_TREE = "The layer's neurons, with their weights wired in: y has a result for each of them."
+_PE = (
+    "A PE: y is the sum of one step's products. The weights come as digits, each of which clears, "
+    "passes or inverts its code."
+)
 
 
 @unit_for.register(LayerSweep)
@@ -121,7 +127,7 @@ class LayerUnit(SweepUnit):
         for by_pe, scan in zip(codes, sweep.scans.values(), strict=True):
             for lane in scan.real_lanes.tolist():
                 inputs.append(by_pe[0].word_select(lane, scan.source.bits))
-        results = instantiate(sweep.tree, Cat(inputs), "tree")
+        results = instantiate(sweep.tree, "tree", _TREE, codes=Cat(inputs))
         return [[results[neuron]] for neuron in sweep.neurons.ravel().tolist()]
 
     def _pes(
@@ -132,8 +138,9 @@ class LayerUnit(SweepUnit):
         *weights, dsp_weights = self._weights(m, loops)
         parts = []
         for number, pe in enumerate(sweep.pes):
-            inputs = Cat(*(by_pe[number] for by_pe in codes), weights[number])
-            parts.append(instantiate(pe.macro, inputs, f"pe{number}"))
+            lanes = Cat(by_pe[number] for by_pe in codes)
+            name = f"pe{number}"
+            parts.append(instantiate(pe.macro, name, _PE, codes=lanes, weights=weights[number]))
         if sweep.dsp is None:
             return parts
         clocks = sweep.dsp.ready - sweep.pes[0].macro.latency

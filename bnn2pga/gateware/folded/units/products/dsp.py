@@ -12,7 +12,7 @@ import numpy as np
 from amaranth import Cat, Const, Module, ResetSignal, Value
 
 from bnn2pga.gateware.lib import ceil_div
-from bnn2pga.gateware.lib.delay import delay
+from bnn2pga.gateware.lib.delay import delay, named
 from bnn2pga.gateware.lib.macro import Instantiator, Macro, Pipelining
 from bnn2pga.gateware.lib.memories import Bits, bit_columns
 from bnn2pga.network import Ints, bits_for
@@ -20,6 +20,10 @@ from bnn2pga.targets import family_for
 
 from .pe import AdderInput, Factors, adder
 
+# For the Verilog, what each of the adders around the blocks gives.
+_CODES = "y is the sum of the inverted codes, which makes up for the offset of the weights."
+_PRODUCTS = "y is the sum of a PE's products from DSP blocks, and a constant."
+_TOTAL = "y is a PE's part of a sum: what it has from DSP blocks, and what from logic."
 _CLOCKS = 1  # of a block's product
 _LEAST_BITS = 11  # Yosys's own limit: it builds a narrower product from logic on some families
 
@@ -113,15 +117,22 @@ class DspProducts:
             if pe == 0 or codes[pe] is not codes[0]:
                 multiplied = codes[pe][: self.lanes * self.code_bits]
                 name = f"pe{pe}_inverted_codes"
-                inverted, _ = instantiate(self.codes, multiplied, name)
+                inverted, _ = instantiate(self.codes, name, _CODES, codes=multiplied)
                 inverted = delay(m, inverted, f"{name}_held", self.ready - self.codes.latency)
             constant = delay(m, words[pe][-self.width :], f"pe{pe}_constant", _CLOCKS)
             name = f"pe{pe}_dsp_products"
-            part, _ = instantiate(self.products, Cat(*products[pe], constant), name)
+            part, _ = instantiate(
+                self.products, name, _PRODUCTS, products=Cat(*products[pe]), constant=constant
+            )
             part = delay(m, part, f"{name}_held", self.ready - _CLOCKS - self.products.latency)
             in_logic = Cat(sums[pe], Const(0, self.width))[: self.width]
             whole, _ = instantiate(
-                self.total, Cat(part, inverted, in_logic), f"pe{pe}_all_products"
+                self.total,
+                f"pe{pe}_all_products",
+                _TOTAL,
+                products=part,
+                inverted_codes=inverted,
+                in_logic=in_logic,
             )
             results.append(whole)
         return results
@@ -139,7 +150,8 @@ class DspProducts:
                 packed = Cat(Cat(gap, word.word_select(lane, fields.weight_bits)) for word in group)
                 product = codes[first].word_select(lane, self.code_bits) * packed[len(gap) :]
                 name = f"pe{first}_lane{lane}_product"
-                product = delay(m, product[: len(packed)], name, _CLOCKS, enable=enable)
+                product = named(m, product, name)[: len(packed)]
+                product = delay(m, product, f"{name}_held", _CLOCKS, enable=enable)
                 for field in range(len(group)):
                     products[first + field].append(product.word_select(field, fields.product_bits))
         return products
