@@ -50,14 +50,16 @@ def test_random_designs_are_proved(tmp_path, first, count):
 
 
 @pytest.mark.parametrize(
-    "number",
+    ("seed", "number"),
     [
-        pytest.param(18, id="a constant code in the register that packs it"),
-        pytest.param(198, id="a half adder's sum and carry in one column"),
+        pytest.param(11, 18, id="a constant code in the register that packs it"),
+        pytest.param(11, 198, id="a half adder's sum and carry in one column"),
+        pytest.param(13, 2, id="a carry that is made of an OR and an XOR"),
+        pytest.param(13, 134, id="a weight that fills most of a partial sum"),
     ],
 )
-def test_designs_that_were_once_undecided_are_proved(tmp_path, number):
-    options = ("--seed", 11, "--first", number, "--count", 1, "--processes", 1, "--out", tmp_path)
+def test_designs_that_were_once_undecided_are_proved(tmp_path, seed, number):
+    options = ("--seed", seed, "--first", number, "--count", 1, "--processes", 1, "--out", tmp_path)
     assert "1 of 1 designs are proved" in benchmark("random_designs.py", *options)
 
 

@@ -181,12 +181,33 @@ class GateGraph:
         So it is where a half adder's sum and its carry meet in one column, since they exclude
         each other.
         """
-        pins = self._below(select >> 1)
-        if len(pins) != 2 or pins != self._below(max(high, low) >> 1):
+        pins = self._shared_pins(select >> 1, max(high, low) >> 1)
+        if not pins:
             return None
         values = self.evaluate([select, high, low], dict(zip(pins, _THREE_PINS, strict=False)))
         table = Algebra().mux(*values) & table_mask(3)
         return table & 1 if table in (0, table_mask(3)) else None
+
+    def without_twins(self, node: int) -> tuple[int, int] | None:
+        """For an XOR of two gates that read the same two nodes: one gate of those, and their XOR."""
+        select, _, low = self.fanin[node] or (0, 0, 0)
+        pins = self._shared_pins(select >> 1, low >> 1)
+        if not pins:
+            return None
+        (table,) = self.evaluate([2 * node], dict(zip(pins, _THREE_PINS, strict=False)))
+        first, second = (2 * pin for pin in pins)
+        return self._from_two_pins(table, first, second), self.xor(first, second)
+
+    def _shared_pins(self, one: int, other: int) -> list[int]:
+        """The two nodes that both gates read, if neither reads another."""
+        pins = self._below(one)
+        return sorted(pins) if len(pins) == 2 and pins == self._below(other) else []
+
+    def _from_two_pins(self, table: int, first: int, second: int) -> int:
+        by_two_bits = [0, first ^ 1, first, 1]  # the functions of the first pin
+        high = by_two_bits[table >> 2 & 3]
+        low = by_two_bits[table & 3]
+        return self.mux(second, high, low, as_given=True)
 
     def _from_table(self, table: int, pins: list[int], is_and: bool) -> int | None:
         """A single gate with this truth table of three pins, of which the last may be missing."""
@@ -194,10 +215,7 @@ class GateGraph:
             return table & 1
         if is_and and len(pins) < 3:
             first, second = [*pins, 0][:2]
-            by_two_bits = [0, first ^ 1, first, 1]  # the functions of the first pin
-            high = by_two_bits[table >> 2 & 3]
-            low = by_two_bits[table & 3]
-            return self.mux(second, high, low, as_given=True)
+            return self._from_two_pins(table, first, second)
         form = three_input_forms().get(table)
         if form is None:
             return None

@@ -76,6 +76,8 @@ class _Rewriting:
             if not self._replace_gates():
                 return None
             self._replace_lone_sum_bits()
+            if not self._waiting:
+                self._replace_xors_of_twins()
             if self._dead_ends > _MOST_DEAD_ENDS:
                 return None
         result = TopBit({}, {})
@@ -145,6 +147,21 @@ class _Rewriting:
             if self._dead_ends > _MOST_DEAD_ENDS:
                 return
 
+    def _replace_xors_of_twins(self) -> None:
+        """`(a | b) & ~(a ^ b)` is the carry of `a + b`, but was taken for that of its two gates.
+
+        Their XOR is then left over beside `a ^ b`. As one gate of `a` and `b`, it cancels that.
+        """
+        for node in sorted(self._xors & self._slack):
+            plain = self._graph.without_twins(node)
+            if plain is None:
+                continue
+            gate, sum_bit = plain
+            weight = self._form[node]
+            if weight and self._form.get(sum_bit >> 1):
+                self._add(2 * node, -weight)
+                self._add(gate, weight)
+
     def _replace_by_addends(self, node: int) -> bool:
         """An XOR of two bits that are never both 1 is their sum. Its carry was left out."""
         select, _, low = self._fanin[node] or (0, 0, 0)
@@ -193,19 +210,31 @@ class Rewriter:
             self._equations[top] = None  # the rewriting below may ask for it again
             found = self.top_bit(top)
             if found:
-                self._equations[top] = self._exact(top, found)
+                totals = self._readings(found.total)
+                equations = (self._exact(top, found.slack, total) for total in totals)
+                self._equations[top] = next(filter(None, equations), None)
             is_large = not found or len(found.total) > max(_FEW_LEAVES, len(self.codes) // 2)
             if is_large and not self._equations[top]:
                 self.dead_ends.add(top)
         return self._equations[top]
 
-    def _exact(self, top: int, found: TopBit) -> Form | None:
-        total = self._with_sign_bits(found.total)
+    def _readings(self, total: Form) -> Iterator[Form]:
+        """Forms that are congruent to `total`, one of which a word may hold without overflow."""
+        total = self._with_sign_bits(total)
+        yield total
+        # One weight can fill more than half of the word. Then it has wrapped round to the other
+        # sign, where it is still the largest.
+        heaviest = max(total.keys() - {0}, key=lambda node: abs(total[node]), default=0)
+        if heaviest:
+            turn = MODULUS if total[heaviest] < 0 else -MODULUS
+            yield total | {heaviest: total[heaviest] + turn}
+
+    def _exact(self, top: int, slack: Form, total: Form) -> Form | None:
         low, high = self._range(total)
         # The top bit counts up, or down as a sign does. Congruent numbers are equal if their
         # difference can be only one multiple of the modulus.
         for sign in (1, -1):
-            word = found.slack | {top: found.slack.get(top, 0) + sign * HALF}
+            word = slack | {top: slack.get(top, 0) + sign * HALF}
             least = bounds(word).low - high
             most = bounds(word).high - low
             # A word may be just full, with one bit of its sum kept apart for the next adder.
@@ -216,7 +245,7 @@ class Rewriter:
             first_multiple = -(-least // MODULUS)
             if first_multiple == most // MODULUS:
                 equal = total | {0: total.get(0, 0) + first_multiple * MODULUS}
-                equal |= {node: -coefficient for node, coefficient in found.slack.items()}
+                equal |= {node: -coefficient for node, coefficient in slack.items()}
                 return {node: sign * coefficient for node, coefficient in equal.items()}
         return None
 
