@@ -56,6 +56,7 @@ def test_random_designs_are_proved(tmp_path, first, count):
         pytest.param(11, 198, id="a half adder's sum and carry in one column"),
         pytest.param(13, 2, id="a carry that is made of an OR and an XOR"),
         pytest.param(13, 134, id="a weight that fills most of a partial sum"),
+        pytest.param(14, 130, id="codes whose lowest bit is constant"),
     ],
 )
 def test_designs_that_were_once_undecided_are_proved(tmp_path, seed, number):

@@ -222,10 +222,16 @@ def test_intervals_find_a_single_wrong_sum(seed):
     code = 0
     for step in steps:
         code = graph.xor(code, reaches(step))
-    assert Activation(graph, [code], known, 1).gives(staircase)
+    assert Activation(graph, [code], known, range(span + 1)).gives(staircase)
     for wrong in (0, rng.randrange(span), steps[3], span):
         spoiled = graph.xor(code, graph.xor(reaches(wrong), reaches(wrong + 1)))
-        assert not Activation(graph, [spoiled], known, 1).gives(staircase)
+        assert not Activation(graph, [spoiled], known, range(span + 1)).gives(staircase)
+
+    # The same gates serve a staircase that is three times as wide, at every third sum from 1001.
+    sums = range(1001, 1002 + 3 * span, 3)
+    for delay in (-3, -2, 0, 1):
+        wider = Staircase(sums.stop, (7, *(sums[n] + delay for n in steps)), (1, *staircase.codes))
+        assert Activation(graph, [code], known, sums).gives(wider) == (-3 < delay < 1)
 
 
 def added(graph, a, b, carry=0):
@@ -264,3 +270,31 @@ def test_a_count_that_just_fills_its_word(overflows):
             neurons.check_neuron(graph, Rewriter(graph, {}), task, "it", guesses)
     else:
         neurons.check_neuron(graph, Rewriter(graph, {}), task, "it")
+
+
+@pytest.mark.parametrize("steps", [None, (5, 6, 20), tuple(range(3, 54, 2))])
+@pytest.mark.parametrize("low_bit", [0, 1, "the top bit"])
+def test_codes_with_a_constant_or_repeated_bit(low_bit, steps):
+    """Most sums in the range then never occur, and the gates give the codes of the others alone."""
+    graph = GateGraph()
+    tops = [graph.leaf() for _ in range(18)]
+    count = counted(graph, tops, 5)
+    codes = [[top if low_bit == "the top bit" else low_bit, top] for top in tops]
+    staircase = Staircase(54, steps, tuple(range(len(steps or ()) + 1)))
+    sums = np.arange(19) * 3 if low_bit == "the top bit" else np.arange(19) * 2 + 18 * low_bit
+
+    def check(wanted):
+        code = []
+        for place in range(6):
+            level, *others = (wanted >> place & 1).tolist()
+            for number, other in enumerate(others):
+                level = graph.mux(exceeds(graph, count, number), other, level)
+            code.append(level)
+        terms = [neurons.WeightedCode(1, CodeBits(bits, Interval(0, 3))) for bits in codes]
+        task = neurons.NeuronTask(code, terms, 0, staircase)
+        neurons.check_neuron(graph, Rewriter(graph, {}), task, "it")
+
+    check(staircase(sums))
+    for wrong in (0, 7, 18):
+        with pytest.raises(Failure):
+            check(staircase(sums) ^ (np.arange(19) == wrong))

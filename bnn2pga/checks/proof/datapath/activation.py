@@ -29,7 +29,7 @@ _MOST_INTERVALS = 1 << 27  # some minutes
 
 
 class SumBit(NamedTuple):
-    """Bit `place` of `factor·excess + offset`, for the excess in units."""
+    """Bit `place` of `factor·excess + offset`. The excess counts the sums that may occur."""
 
     factor: int
     offset: int
@@ -38,19 +38,19 @@ class SumBit(NamedTuple):
 
 
 class Activation:
-    """The gates from some `known` nodes to a `code`, for sums that move in steps of a `unit`."""
+    """The gates from some `known` nodes to a `code`, for the `sums` that may occur."""
 
     def __init__(
-        self, graph: GateGraph, code: Sequence[int], known: Mapping[int, SumBit], unit: int
+        self, graph: GateGraph, code: Sequence[int], known: Mapping[int, SumBit], sums: range
     ) -> None:
         self._graph = graph
         self._code = code
-        self._unit = unit
+        self._sums = sums
         self._cone = graph.cone(code, known)
         self._known = {node: known[node] for node in self._cone if node in known}
 
     def gives(self, staircase: Staircase) -> bool:
-        top = staircase.span // self._unit
+        top = len(self._sums) - 1
         if bits_for(top) <= MOST_TABLE_VARIABLES or len(staircase.steps or ()) <= _FEW_STEPS:
             return self._gives_as_a_function(staircase, top)
         return self._gives_by_intervals(staircase, top)
@@ -58,8 +58,10 @@ class Activation:
     def _gives_as_a_function(self, staircase: Staircase, top: int) -> bool:
         """By truth tables or BDDs, with the excess as the only variable."""
         size = bits_for(top)
-        terms = ((self._unit, Interval(0, top)),)
-        claim = ActivationClaim(terms, 0, bits_for(self._unit << size), staircase, len(self._code))
+        sums = self._sums
+        terms = ((sums.step, Interval(0, top)),)
+        bits = bits_for(sums.start + (sums.step << size))
+        claim = ActivationClaim(terms, sums.start, bits, staircase, len(self._code))
         with algebra_of(size) as (logic, excess):
             words: dict[tuple[int, int], list[int]] = {}  # by factor and offset
             given = {}
@@ -71,9 +73,10 @@ class Activation:
             return is_met(logic, claim, [excess], [self._code], values)
 
     def _gives_by_intervals(self, staircase: Staircase, top: int) -> bool:
-        steps = -(-np.array([0, *(staircase.steps or ())]) // self._unit)
-        firsts = np.unique(steps[steps <= top])
-        wanted = staircase(firsts * self._unit)
+        sums = self._sums
+        steps = -((sums.start - np.array([0, *(staircase.steps or ())])) // sums.step)
+        firsts = np.unique(steps[steps <= top].clip(0))
+        wanted = staircase(sums.start + firsts * sums.step)
         waiting = list(_batches(np.array([firsts, np.append(firsts[1:] - 1, top), wanted])))
         count = 0
         while waiting:

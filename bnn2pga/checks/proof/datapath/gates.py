@@ -189,7 +189,7 @@ class GateGraph:
         return table & 1 if table in (0, table_mask(3)) else None
 
     def without_twins(self, node: int) -> tuple[int, int] | None:
-        """For an XOR of two gates that read the same two nodes: one gate of those, and their XOR."""
+        """An XOR of two gates that read the same two nodes, as one gate; and those nodes' XOR."""
         select, _, low = self.fanin[node] or (0, 0, 0)
         pins = self._shared_pins(select >> 1, low >> 1)
         if not pins:

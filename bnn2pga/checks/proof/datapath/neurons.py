@@ -47,18 +47,29 @@ class NeuronTask(NamedTuple):
     least: int
     staircase: Staircase
 
-    @property
-    def unit(self) -> int:
-        """The step in which the sum moves."""
-        return gcd(*(weight for weight, _ in self.terms)) or 1
+    def sums(self) -> range:
+        """The excesses over the lowest sum that may occur.
+
+        They can be fewer than the staircase takes, where a code has a constant bit or two codes
+        share a net. The hardware then need not be right for the others.
+        """
+        form = self._form()
+        step = gcd(*(weight for node, weight in form.items() if node)) or 1
+        low, high = bounds(form)
+        return range(max(low, low % step), min(high, self.staircase.span) + 1, step)
 
     def excess(self) -> Form:
-        """The sum's excess over the lowest sum, in units."""
-        unit = self.unit
-        form: Form = defaultdict(int, {0: -self.least // unit})
+        """The sum's index among the `sums`."""
+        sums = self.sums()
+        form = self._form()
+        form[0] -= sums.start
+        return {node: weight // sums.step for node, weight in form.items()}
+
+    def _form(self) -> Form:
+        form: Form = defaultdict(int, {0: -self.least})
         for weight, code in self.terms:
             for place, bit in enumerate(code.bits):
-                share = (weight // unit) << place
+                share = weight << place
                 if bit & 1:  # not b = 1 - b
                     form[0] += share
                     share = -share
@@ -97,7 +108,7 @@ def _is_right_by_guesses(
         known = _identified(rewriter, excess, top) | known
     if not all(node in known or graph.fanin[node] for node in graph.cone(task.code, known)):
         return False
-    return Activation(graph, task.code, known, task.unit).gives(task.staircase)
+    return Activation(graph, task.code, known, task.sums()).gives(task.staircase)
 
 
 def _is_right(
@@ -122,7 +133,7 @@ def _is_right(
         tops += search.tops
         if search.rewired:
             graph = graph.rewired(search.rewired)
-        return Activation(graph, task.code, known, task.unit).gives(task.staircase)
+        return Activation(graph, task.code, known, task.sums()).gives(task.staircase)
 
     if any(_Samples(graph, task, cone, leaves, seed).show_a_fault() for seed in _SEEDS):
         return False
@@ -143,7 +154,7 @@ def _is_right_as_a_whole(graph: GateGraph, task: NeuronTask, others: Iterable[Co
 class _Samples:
     """A neuron's gates on random inputs, whose sums cover the whole range.
 
-    `values` has each node's, as an integer with a bit for each sample. `excess` is in units.
+    `values` has each node's, as an integer with a bit for each sample. `excess` is the task's.
     """
 
     def __init__(
@@ -189,7 +200,8 @@ class _Samples:
         task = self._task
         bits = np.array([_unpacked(value) for value in functions_of(task.code, self.values)])
         given = (1 << np.arange(len(task.code))) @ bits
-        excess = self.excess * task.unit
+        sums = task.sums()
+        excess = sums.start + self.excess * sums.step
         is_possible = (excess >= 0) & (excess <= task.staircase.span)
         return bool((given != task.staircase(excess))[is_possible].any())
 
@@ -224,7 +236,7 @@ class _Search:
         # The hardware may count in a smaller unit. Bit `k` of its sum plus a constant, less bit `k`
         # of its sum, changes at most once along the samples in the order of the lower bits. So that
         # order and that bit are kept, for each unit and each `k`.
-        sums = samples.excess * np.array(_odd_divisors(task.unit))[:, None, None]
+        sums = samples.excess * np.array(_odd_divisors(task.sums().step))[:, None, None]
         places = np.arange(bits_for(sums.max()) + 1)[:, None]
         lower_bits = sums & ((1 << places) - 1)
         self._order = np.argsort(lower_bits.reshape(-1, _SAMPLES), axis=1)
