@@ -1,4 +1,4 @@
-"""Networks in formats 2 to 4, as commits 4c78620, 9eaa417 and 9ecbb12 saved them, load whole.
+"""Formats 2 to 5, as commits 4c78620, 9eaa417, 9ecbb12 and 44697ad saved them, load whole.
 
 Beside each network lie rows of inputs, and the outputs and the facts that its commit found.
 
@@ -8,6 +8,7 @@ Beside each network lie rows of inputs, and the outputs and the facts that its c
   activation is there per element in format 2, and per class of position in format 3.
 - `written` comes from a network file, and `labels` has text for its classes.
 - Format 4 also has `sparse`, with a sparse edge, and `detector`, with raw inputs and an alarm.
+- Format 5 has only `signal`, a filter bank with a sample rate.
 """
 
 import html
@@ -32,7 +33,7 @@ def samples(request, tmp_path):
     with zipfile.ZipFile(Path(__file__).with_name("released_networks.zip")) as archive:
         archive.extractall(tmp_path)
     folder = tmp_path / f"format{request.param}"
-    with np.load(folder / "table.npz") as arrays:
+    with np.load(folder / ("signal.npz" if request.param == 5 else "table.npz")) as arrays:
         assert arrays["format"] == request.param
     return folder
 
@@ -46,6 +47,12 @@ def test_it_gives_the_results_of_its_commit_also_when_saved_again(samples, name)
 @pytest.mark.parametrize("name", ["sparse", "detector"])
 def test_what_came_with_format_4_gives_its_results(samples, name):
     check_results(samples, name)
+
+
+@pytest.mark.parametrize("samples", [5], indirect=True)
+def test_a_signal_keeps_its_sample_rate(samples):
+    check_results(samples, "signal")
+    assert bnn2pga.load_network(samples / "again.npz").inputs["x"].sample_rate == 5512.5
 
 
 def check_results(samples, name):
