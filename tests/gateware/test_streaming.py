@@ -140,6 +140,29 @@ def test_counted_edges_go_through_line_buffers(tmp_path, target, padding):
 
 
 @slow
+@pytest.mark.parametrize("kept", [[0, 1, 2, 3], [0, 3], [1, 2]])
+def test_a_small_neuron_may_be_made_from_another(tmp_path, kept):
+    """Each of two kernels lacks one tap of the other, which its sum reads only to cancel it."""
+    rng = np.random.default_rng(0)
+    image = (3, 6, 1)
+    network = raw_image(image)
+    steps = Thresholds(np.array([[64, 128, 192]]))
+    each = KernelEdge(np.ones((1, 1, 1, 1), np.int64), Window(image, (1, 1)))
+    network.add("levels", Layer(image, steps), {"x": each})
+    kernels = np.array([[0, 3, -1, 3, 2, -3, 1, 3, 1], [1, 3, -1, 3, 2, -3, 1, 3, 0]])
+    edge = KernelEdge(kernels.reshape(2, 3, 3, 1), Window(image, (3, 3), (3, 3)))
+    steps = Thresholds(np.array([[9, 13, 17]] * 2))
+    network.add("blocks", Layer((1, 2, 2), steps), {"levels": edge})
+    weights = np.zeros((3, 4), np.int64)
+    weights[:, kept] = rng.integers(1, 4, (3, len(kept)))
+    network.add("votes", Layer((3,), Linear(np.zeros(3, np.int64))), {"blocks": DenseEdge(weights)})
+    networks.add_output(network, "votes", False)
+    plan = plan_streaming(network, Hardware(stream_width=8))
+    assert list(plan.front.stages) == ["levels", "blocks"]
+    build(network, tmp_path, arch="streaming", target="ice40")
+
+
+@slow
 @pytest.mark.parametrize("encoding", [long(Raw(8)), Raw(8, is_signed=True)])
 def test_many_cuts_come_from_a_rom(tmp_path, encoding):
     cuts = np.setdiff1d(np.arange(encoding.lowest + 1, encoding.highest), 0)

@@ -16,8 +16,8 @@ from ..lib.memories import split_fields
 from ..tree.certificate import certificate
 from ..tree.datapath import FRONT, Datapath
 from ..verilog import Verilog
-from .hints import FrontHints, WindowAdders, needs_adders
-from .plan import StreamingPlan, computed
+from .hints import FrontHints, WindowAdders, hinted, needs_adders
+from .plan import StreamingPlan
 from .streams import FrontParts
 from .windows import WindowStage
 
@@ -144,7 +144,7 @@ class StreamingCore(StreamCore):
         hints = certificate(self._tree, verilog)
         network = self._plan.tree.network
         front = self._plan.front
-        marks = computed(network)
+        marks = hinted(network, front.stages)
         for number, (name, lanes) in enumerate(self._front.streams.items(), 1):
             stream = front.streams[name]
             places = [verilog.locate(lane) for lane in lanes]

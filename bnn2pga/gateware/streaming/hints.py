@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bnn2pga.network import Bools, Network
+from bnn2pga.network.usage import read_elements
 
 from ..lib.macro import MacroModule
 from ..tree.certificate import adder_nets, adder_plan, sum_places
 from ..tree.datapath import FRONT
 from ..verilog import InputBit, Verilog, WireBit
-from .windows import WindowStage
+from .plan import computed
+from .windows import Stage, WindowStage
 
 Json = dict[str, Any]
 Place = WireBit | InputBit | int | None
@@ -82,7 +84,38 @@ def needs_adders(stage: WindowStage) -> bool:
     """Whether the proof of some neuron has to follow its adders."""
     macro = stage.neurons.macro
     has_sums = macro is not None and bool(macro.block.groups[0].neurons.summed)
-    return has_sums and stage.widest_neuron > _MOST_TABLE_BITS
+    return has_sums and (stage.widest_neuron > _MOST_TABLE_BITS or _cancels(stage))
+
+
+def hinted(network: Network, stages: dict[str, Stage]) -> dict[str, Bools]:
+    """Per node, the elements that the proof needs: those that the front's results are made from."""
+    marks = computed(network)
+    for name, stage in reversed(stages.items()):
+        if isinstance(stage, WindowStage) and _cancels(stage):
+            by_position = marks[name].reshape(len(stage.reads), -1)
+            reads = stage.reads[by_position.any(axis=1)]
+            marks[stage.source][reads[reads >= 0]] = True
+        for source, read in read_elements(network, {name: marks[name]}).items():
+            marks[source] |= read
+    return marks
+
+
+def _cancels(stage: WindowStage) -> bool:
+    """Whether a sum is made from another, and so reads an input on which it has no weight."""
+    macro = stage.neurons.macro
+    if macro is None:
+        return False
+    derivation = macro.block.groups[0].neurons.derivation
+    weights: dict[int, dict[int, int]] = {}  # by sum and input
+    for index in derivation.values:
+        terms = derivation.terms[index]
+        weights[index] = defaultdict(int)
+        for place, shift, sign in terms.inputs:
+            weights[index][place] += sign << shift
+        for other, shift, sign in terms.sums:
+            for place, weight in weights[other].items():
+                weights[index][place] += weight * sign << shift
+    return any(0 in each.values() for each in weights.values())
 
 
 class WindowAdders:
