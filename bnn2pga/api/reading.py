@@ -16,7 +16,7 @@ from bnn2pga.options.sources import Source
 from bnn2pga.options.verbs import InspectOptions
 from bnn2pga.readers import MissingRange, ReadModel, read_model
 from bnn2pga.report.facts import Facts, NodeFacts, describe
-from bnn2pga.results.result import Result, columns, counted, plain
+from bnn2pga.results.result import Result, columns, counted, plain, portion
 from bnn2pga.results.scores import Scores
 from bnn2pga.scoring import with_changes
 from bnn2pga.scoring.importance import ranked_inputs
@@ -182,7 +182,7 @@ def _node_texts(network: Network, node: NodeFacts, shape: str) -> list[str]:
     """A node's line in the table that `inspect` prints."""
     idle = {"constant": node.constant, "duplicated": node.duplicated, "unused": node.unused}
     weights, sums = terms.range_texts(network, node.name)
-    zeros = "" if node.sparsity is None else f"{node.sparsity:.0%}"
+    zeros = "" if node.sparsity is None else portion(node.sparsity)
     texts = [terms.kind_text(network, node.name), shape, str(node.levels), weights, zeros, sums]
     sources = list(node.sources[:3])
     if len(node.sources) > 3:

@@ -6,7 +6,7 @@ from bnn2pga.design.wrappers import WindowWrapper
 from bnn2pga.network import Network
 from bnn2pga.network.bands import filter_bands
 from bnn2pga.results.findings import Findings
-from bnn2pga.results.result import counted
+from bnn2pga.results.result import counted, portion
 from bnn2pga.tools.design import Design
 
 _MOST_BARS = 40  # a choice, for the page's length
@@ -38,7 +38,12 @@ def area(design: Design, found: Findings) -> list[Bar]:
         bars.append((f"{len(sizes) - len(bars):,} smaller nodes", rest))
     widest = max([1, *(size for _, size in bars)])
     return [
-        Bar(name, 0, size / widest, f"{size:,} · {size / total:.0%}" if size else "none of its own")
+        Bar(
+            name,
+            0,
+            size / widest,
+            f"{size:,} · {portion(size / total)}" if size else "none of its own",
+        )
         for name, size in bars
     ]
 

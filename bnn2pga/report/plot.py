@@ -7,6 +7,7 @@ from math import floor, log10
 from bnn2pga.network import TrainedSize
 from bnn2pga.results.exploration import DesignPoint
 from bnn2pga.results.scores import Detection
+from bnn2pga.targets import area_unit
 
 from .templating import TEMPLATES
 
@@ -101,11 +102,12 @@ def sizes_plot(sizes: Sequence[TrainedSize]) -> str:
     first = sizes[0]
     factor = 100 if _is_share(first) else 1
     metric = f"{first.metric}, %" if _is_share(first) else first.metric
+    unit = area_unit(first.target)
     points = [
-        Point(x.cells, factor * x.score, f"{x.cells:,} cells: {score_text(x)}", x.is_this, x.file)
+        Point(x.cells, factor * x.score, f"{x.cells:,} {unit}: {score_text(x)}", x.is_this, x.file)
         for x in sizes
     ]
-    return scatter(points, f"cells on {first.target}", metric)
+    return scatter(points, f"{unit} on {first.target}", metric)
 
 
 def roc_plot(found: Detection) -> str | None:
@@ -126,4 +128,4 @@ def designs_plot(designs: Sequence[DesignPoint], built: tuple[str, int]) -> str:
         Point(max(x.rows_per_second, 1), x.cells, x.options, (x.arch, x.interval) == built)
         for x in designs
     ]
-    return scatter(points, "rows per second", "cells", log_y=True)
+    return scatter(points, "rows per second", area_unit(designs[0].target), log_y=True)

@@ -6,7 +6,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from bnn2pga.network import terms
-from bnn2pga.results.result import counted, figure
+from bnn2pga.results.result import counted, figure, portion
+from bnn2pga.targets import area_unit
 
 
 def _prose(message: str) -> Markup:
@@ -28,6 +29,8 @@ TEMPLATES.filters |= {
     "prose": _prose,
     "mhz": "{:g} MHz".format,
     "percent": lambda share, digits=0: f"{share:.{digits}%}",
+    "portion": portion,
+    "area_unit": area_unit,
     "counted": counted,
     "signed": lambda weight: terms.number(weight, "+"),
 }

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from bnn2pga.targets import area_unit
+
 from .result import Count, Result, columns
 
 
@@ -33,7 +35,9 @@ class Explored(Result):
     designs: list[DesignPoint]
 
     def lines(self) -> list[str]:
-        head = ["Interval", "Rows/s", "Latency", "Cells", "Block RAMs", "Fits", "Options"]
+        units = dict.fromkeys(area_unit(point.target) for point in self.designs)
+        area = " or ".join(units).capitalize()
+        head = ["Interval", "Rows/s", "Latency", area, "Block RAMs", "Fits", "Options"]
         designs = [_texts(point) for point in self.designs]
         note = "These are estimates. Interval and latency are in clocks."
         return [*columns([head, *designs]), note, "Next: bnn2pga build MODEL OPTIONS"]

@@ -55,6 +55,13 @@ def _shown(value: Any) -> dict[str, Any]:
     return {item.name: plain(getattr(value, item.name)) for item in fields(value) if item.repr}
 
 
+def portion(share: float) -> str:
+    """A share in whole percent, which is 0% only for none and 100% only for all."""
+    if 0 < share < 0.01:
+        return "under 1%"
+    return "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
 def counted(count: int, noun: str) -> str:
     """`1 row`, `2,000 rows`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

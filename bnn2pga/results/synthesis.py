@@ -7,7 +7,7 @@ from typing import TypedDict
 from bnn2pga.files import command_line
 from bnn2pga.targets import SUGGESTED, family_for
 
-from .result import Count, Result, columns, counted
+from .result import Count, Result, columns, counted, portion
 
 
 class Resource(TypedDict):
@@ -86,7 +86,7 @@ class Synthesized(Result):
             area = f"{self.area_um2:,.0f} µm²"
             lines.append(f"The cells of {self.library} take {area}, before layout.")
         if self.fits:
-            use = ", ".join(f"{_percent(x)} of the {name}" for name, x in self.shares.items() if x)
+            use = ", ".join(f"{portion(x)} of the {name}" for name, x in self.shares.items() if x)
             lines.append(f"Fits {self.device}: {use}." if use else f"Fits {self.device}.")
         if self.fmax_mhz is not None:
             rate = f"{self.rows_per_second:,} rows per second"
@@ -104,10 +104,6 @@ class Synthesized(Result):
             *(["Critical path:", *columns(path)] if path else []),
             *self.summary(),
         ]
-
-
-def _percent(share: float) -> str:
-    return f"{share:.0%}" if share >= 0.01 else "under 1%"
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,7 @@ __all__ = [
     "StandardCells",
     "Tool",
     "VendorProject",
+    "area_unit",
     "board_flow_for",
     "cell_costs_for",
     "family_for",
@@ -86,6 +87,11 @@ def family_for(target: str) -> Family:
     if target not in TARGETS:
         raise InputError(f"unknown --target {target!r}; choose one of {', '.join(TARGETS)}")
     return FAMILIES[DEVICES[target].family if target in DEVICES else target]
+
+
+def area_unit(target: str) -> str:
+    """What `--cells` counts on a target, in the plural."""
+    return f"{ASIC.cell_name}s" if target == ASIC.name else "cells"
 
 
 def cell_costs_for(target: str) -> CellCosts:

@@ -380,3 +380,22 @@ def test_the_plot_and_the_table_of_sizes_name_each_file():
     )
     text = Read(page(network)).text
     assert "m-200.npz m-500.npz" in text and "191 20.00% m-200.npz 491 50.00% m-500.npz" in text
+
+
+def test_a_layer_that_has_a_weight_is_not_all_zeros(tmp_path):
+    weights = np.zeros((20, 20), np.int64)
+    weights[0, 0] = 1
+    network = bnn2pga.from_matrices([weights], [np.full(20, -0.5)])
+    assert "over 99%" in str(bnn2pga.inspect(network))
+    assert "over 99%" in page(network)
+
+
+@pytest.mark.parametrize(("target", "unit"), [("asic", "Gate equivalents"), ("ice40", "Cells")])
+def test_areas_have_the_unit_of_their_target(tmp_path, target, unit):
+    network = xor()
+    network.sizes = (TrainedSize(9, 1.0, "accuracy", target, True),)
+    bnn2pga.compile(network, tmp_path, target=target, interface="comb")
+    assert unit in str(bnn2pga.explore(tmp_path))
+    text = (tmp_path / "report.html").read_text("utf-8")
+    assert text.count(f">{unit}</th>") == 2
+    assert (">Block RAMs</th>" in text) == (target != "asic")
