@@ -1,9 +1,9 @@
 """Seeded single changes to a model's Verilog: does `prove` accept only those that change nothing?
 
 Each mutant that is `proved` must be shown equal to the original by other means. It is `equivalent`
-if ABC shows that its ports behave alike in every clock. Or else it is `exhausted` if `verify` gives
-it every input, under stalls and resets, and finds no fault. One that is neither is `open`, and
-makes this script fail. `partial` and `none` count as `undecided`.
+if `equivalence.py` or `taint.py` shows that its ports behave alike in every clock. Or else it is
+`exhausted` if `verify` gives it every input, under stalls and resets, and finds no fault. One that
+is neither is `open`, and makes this script fail. `partial` and `none` count as `undecided`.
 
 With --bus, only the slave and the registers are changed, and only `equivalent` will do.
 """
@@ -17,6 +17,7 @@ from unittest import mock
 from equivalence import are_equivalent
 from mutants import mutants
 from subjects import Subject
+from taint import power_up_is_harmless
 
 import bnn2pga
 from bnn2pga.checks import whole
@@ -39,7 +40,8 @@ def judge(design: Design, original: str, options: argparse.Namespace) -> list[st
     if verdict != "proved":
         columns = [verdict if verdict == "failed" else "undecided"]
         return columns if verified(design).passed else [*columns, "caught"]
-    if are_equivalent(design, original, design.verilog.read_text(), options.seconds):
+    versions = (design, original, design.verilog.read_text())
+    if are_equivalent(*versions, options.seconds) or power_up_is_harmless(*versions):
         return [verdict, "equivalent"]
     found = verified(design)
     if not found.passed:

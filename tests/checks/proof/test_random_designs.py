@@ -70,7 +70,7 @@ def test_designs_that_were_once_undecided_are_proved(tmp_path, seed, number):
     [
         "--arch folded --interval 12 --count 10",
         pytest.param("--arch folded --interval 12 --count 60 --seed 1", marks=pytest.mark.long),
-        pytest.param("--bus spi --count 30", marks=pytest.mark.long),
+        pytest.param("--bus axi-lite --count 30", marks=pytest.mark.long),
     ],
 )
 def test_a_mutant_that_is_proved_is_equal(options):
@@ -94,6 +94,22 @@ def test_the_check_of_equivalence_tells_mutants_apart(tmp_path, old, new, is_equ
     text = design.verilog.read_text()
     assert old in text
     assert are_equivalent(design, text, text.replace(old, new), seconds=5) is is_equal
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("old", "is_harmless"),
+    [(r"queue\[1\] = \d+'h0", True), (r"reg \S+ rows_in_flight = \d+'d0", False)],
+)
+def test_the_search_for_taints_tells_mutants_apart(tmp_path, monkeypatch, old, is_harmless):
+    monkeypatch.syspath_prepend(BENCHMARKS)
+    from taint import power_up_is_harmless
+
+    design = write_design(tmp_path, classifier(6, 2), arch="folded", interval=12)[0]
+    text = design.verilog.read_text()
+    mutant, count = re.subn(old, lambda match: match[0][:-1] + "1", text)
+    assert count == 1
+    assert power_up_is_harmless(design, text, mutant) is is_harmless
 
 
 def constant():
