@@ -57,6 +57,7 @@ def test_random_designs_are_proved(tmp_path, first, count):
         pytest.param(13, 2, id="a carry that is made of an OR and an XOR"),
         pytest.param(13, 134, id="a weight that fills most of a partial sum"),
         pytest.param(14, 130, id="codes whose lowest bit is constant"),
+        pytest.param(17, 89, id="a score whose top bit is always set", marks=pytest.mark.long),
     ],
 )
 def test_designs_that_were_once_undecided_are_proved(tmp_path, seed, number):

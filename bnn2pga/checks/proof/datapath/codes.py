@@ -21,12 +21,12 @@ class Codes:
         self._firsts = list(self.reference.firsts.values())
 
     def add(self, name: str, symbols: Ints, intervals: list[Interval]) -> None:
-        """Note the next node. A constant needs no symbols, nor does a bit above a code's top."""
+        """Note the next node. The leading bits that a code's whole range shares need no symbols."""
         low, high = np.array(intervals).T[:, :, None]
         width = bits_for(int(high.max()))
         places = np.arange(width)
         symbols = np.pad(symbols, ((0, 0), (0, width)))[:, :width]
-        is_constant = (low == high) | (high >> places == 0)
+        is_constant = low >> places == high >> places
         self.symbols[name] = np.where(is_constant, high >> places & 1, symbols)
         self.reference.intervals += intervals
 

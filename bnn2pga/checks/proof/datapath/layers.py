@@ -172,7 +172,7 @@ class _Walk:
                 top = high[elements] >> place
                 symbols = self._next_symbol + 2 * np.arange(len(ages))
                 self._next_symbol += 2 * len(ages)
-                symbols = np.where((low == high)[elements] | (top == 0), top & 1, symbols)
+                symbols = np.where(low[elements] >> place == top, top & 1, symbols)
                 # A spare lane repeats an element, and two lanes may share a net.
                 for known in (codes[elements, place], sources.symbols(literal, ages)):
                     symbols = np.where(known == ANYTHING, symbols, known)
