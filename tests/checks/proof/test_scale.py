@@ -18,6 +18,7 @@ from bnn2pga.network import (
     DenseEdge,
     KernelEdge,
     Layer,
+    Linear,
     Network,
     Pool,
     PoolEdge,
@@ -298,3 +299,24 @@ def test_codes_with_a_constant_or_repeated_bit(low_bit, steps):
     for wrong in (0, 7, 18):
         with pytest.raises(Failure):
             check(staircase(sums) ^ (np.arange(19) == wrong))
+
+
+@SLOW
+def test_a_class_that_waits_in_a_buffer_for_a_later_output(tmp_path):
+    rng = np.random.default_rng(0)
+    network = Network()
+    network.add("x", networks.plain_input((6,), 4))
+    edge = DenseEdge(rng.integers(-3, 4, (3, 6)))
+    network.add("scores", Layer((3,), Linear(np.full(3, 60))), {"x": edge})
+    networks.add_layer(
+        network, "a", (8,), {"scores": DenseEdge(rng.integers(-3, 4, (8, 3)))}, rng, 2
+    )
+    networks.add_layer(network, "b", (8,), {"a": DenseEdge(rng.integers(-3, 4, (8, 8)))}, rng, 2)
+    networks.add_output(network, "scores", True, name="winner")
+    networks.add_output(network, "b", name="later")
+    design = write_design(tmp_path / "right", network, arch="folded", interval=30)[0]
+    assert re.search(r"if \(from_winner_valid\) source\d\[", design.verilog.read_text())
+    proved(design)
+    rejected(changed(design, tmp_path, r"result_data <= argmax_y", "result_data <= ~argmax_y"))
+    rejected(changed(design, tmp_path, r"<= from_winner_data", "<= ~from_winner_data"))
+    rejected(changed(design, tmp_path, r"source1\[(source1_address0)\]", r"source1[~\1]"))

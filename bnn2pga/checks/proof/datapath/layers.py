@@ -198,7 +198,8 @@ class _Walk:
         words: Sequence[Sequence[AgedBit]],
         padding: Sequence[AgedBit],
     ) -> None:
-        unrolling = Unrolling(self._sources)
+        # A class has no probe, and may wait in a buffer for a later output.
+        unrolling = Unrolling(self._sources, through_buffers=True)
         if any(unrolling.bit(literal, age) for literal, age in padding):
             raise Failure("the padding of its output is not zero")
         rivals: list[list[int]] = []

@@ -9,7 +9,7 @@ import numpy as np
 from bnn2pga.checks.netlist import Kind
 from bnn2pga.network import Ints
 
-from ..base.timing import ANYTHING, OPEN, Contents, Stored
+from ..base.timing import ANYTHING, OPEN, AgedBit, Contents, Stored
 from .gates import Fanin
 from .static import StaticGates
 
@@ -68,6 +68,14 @@ class Sources:
             self._found[node] = None  # which is what a loop through it finds
             self._found[node] = self._find_contents(node)
         return self._found[node]
+
+    def written(self, node: int, age: int) -> AgedBit | None:
+        """What a buffer's output gives back at some age, if that is a word of its own row."""
+        origin = self._timing.origin(node) if self._timing.is_outside[node] else None
+        if not isinstance(origin, Stored):
+            return None
+        entry = origin.entries[age if 0 <= age < len(origin.entries) else -1]
+        return AgedBit(origin.literal, int(origin.ages[entry])) if entry >= 0 else None
 
     def _find_contents(self, node: int) -> Contents | None:
         timing = self._timing

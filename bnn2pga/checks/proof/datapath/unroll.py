@@ -32,12 +32,18 @@ class Footprint(NamedTuple):
 
 
 class Unrolling:
-    """One `graph` for any nets at any ages."""
+    """One `graph` for any nets at any ages.
 
-    def __init__(self, sources: Sources) -> None:
+    A buffer's word that is no proved code stands for anything. With `through_buffers`, the logic
+    that wrote it is unrolled instead. The footprint does not show that.
+    """
+
+    def __init__(self, sources: Sources, *, through_buffers: bool = False) -> None:
         self.graph = GateGraph()
         self._static = sources.static
         self._contents = sources.contents
+        self._written = sources.written
+        self._through_buffers = through_buffers
         self._fanin = sources.static.graph.fanin
         self._found: dict[int, int] = {}  # by age and static node, in one integer for speed
         self._addresses: dict[tuple[int, int, int], list[int]] = {}  # by ROM, port and age
@@ -115,6 +121,9 @@ class Unrolling:
         symbol = OPEN if contents is None else contents.at(age)
         if symbol >= 0:
             self._ages[node].append(age)
+        written = self._through_buffers and symbol == ANYTHING and self._written(node, age)
+        if written:
+            return self.bit(*written)
         if symbol != OPEN:
             return self.leaf(symbol)
         match static.kinds[node]:
