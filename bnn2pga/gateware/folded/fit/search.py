@@ -22,7 +22,7 @@ from bnn2pga.gateware.lib.prices import Cost, Prices, prices_for, total
 from bnn2pga.gateware.wrappers.width import CoreLink
 from bnn2pga.network import Network
 from bnn2pga.options import Hardware
-from bnn2pga.targets import DEVICES, Device
+from bnn2pga.targets import DEVICES, Device, family_for
 
 from .planner import Planner, first_true
 from .resources import has_large_buffer, smallest, with_dsps, with_large_rams
@@ -31,6 +31,8 @@ from .resources import has_large_buffer, smallest, with_dsps, with_large_rams
 # get the smaller share. The shares and `_QUICK_CELLS` are choices. `_MOST_CELLS` comes from FINN's
 # CNV, whose larger designs did not route; docs/benchmarks.md has the one that does.
 _LEAST_SHARE = 0.55
+# The benchmarks' keyword MLP did not route in 35 CPU-minutes with half of an ECP5-45F's cells.
+_LEAST_NEXTPNR_SHARE = 0.35
 _MOST_SHARE = 0.8
 _QUICK_CELLS = 16_000
 _MOST_CELLS = 26_000
@@ -290,7 +292,8 @@ class FoldedFit:
     # The highest rate on a given device.
 
     def _fastest_first(self, device: Device) -> Iterator[Folding]:
-        share = min(max(_QUICK_CELLS / device.cells, _LEAST_SHARE), _MOST_SHARE)
+        least = _LEAST_NEXTPNR_SHARE if family_for(device.name).router else _LEAST_SHARE
+        share = min(max(_QUICK_CELLS / device.cells, least), _MOST_SHARE)
         share = min(share, _MOST_CELLS / device.cells)
         design = self._fastest(device, self.room(device, share))
         design = design or self._fastest(device, self.room(device))
