@@ -37,15 +37,11 @@ def area(design: Design, found: Findings) -> list[Bar]:
     if rest:
         bars.append((f"{len(sizes) - len(bars):,} smaller nodes", rest))
     widest = max([1, *(size for _, size in bars)])
-    return [
-        Bar(
-            name,
-            0,
-            size / widest,
-            f"{size:,} · {portion(size / total)}" if size else "none of its own",
-        )
-        for name, size in bars
-    ]
+
+    def text(size: int) -> str:
+        return f"{size:,} · {portion(size / total)}" if size else "none of its own"
+
+    return [Bar(name, 0, size / widest, text(size)) for name, size in bars]
 
 
 def pipeline(design: Design, found: Findings) -> list[Bar]:

@@ -31,7 +31,7 @@ from .resources import has_large_buffer, smallest, with_dsps, with_large_rams
 # get the smaller share. The shares and `_QUICK_CELLS` are choices. `_MOST_CELLS` comes from FINN's
 # CNV, whose larger designs did not route; docs/benchmarks.md has the one that does.
 _LEAST_SHARE = 0.55
-# The benchmarks' keyword MLP did not route in 35 CPU-minutes with half of an ECP5-45F's cells.
+# The benchmarks' keyword MLP did not route in 35 CPU-minutes with half of its device's cells.
 _LEAST_NEXTPNR_SHARE = 0.35
 _MOST_SHARE = 0.8
 _QUICK_CELLS = 16_000
